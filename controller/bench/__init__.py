@@ -1,0 +1,1 @@
+"""Benchmarks. They run on the workstation and on the Pi."""

@@ -1,0 +1,73 @@
+"""The model predictive policy: its stored settings, and the native step that runs them."""
+
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from controller.arrays import Floats
+from controller.core import doubles, ffi, lib, new_block
+from controller.errors import UserError
+from controller.model import Model, Weights
+from controller.planner import PlannerSettings
+from controller.rig import Rig
+
+Valves = Literal["pulse", "binary"]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Band = Annotated[float, Meta(ge=0, le=10)]
+
+# Until it has seen a faster rise, the guard takes a chamber to fill from empty in this time.
+FASTEST_FILL_S = 15.0
+
+
+class MpcSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The defaults are the paper's controller. native/softarm.h explains each field."""
+
+    planner: PlannerSettings
+    valves: Valves
+    replan_every: Annotated[int, Meta(ge=1, le=lib.SA_MAX_HORIZON)] = 1
+    trust: Share = 1.0
+    bias_rate: Share = 0.0
+    hold_cm: Band = 0.0
+    release_cm: Band = 0.0
+
+
+class MpcPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="mpc"):
+    model: Weights
+    settings: MpcSettings
+
+
+class Mpc:
+    """Runs a policy. The guard's limits come from the rig alone."""
+
+    def __init__(self, policy: MpcPolicy, rig: Rig) -> None:
+        if (policy.model.states, policy.model.controls) != (rig.states, rig.controls):
+            raise UserError("the model's sizes are not those of the rig")
+        self.model = Model(policy.model)
+        fields = msgspec.structs.asdict(policy.settings)
+        is_binary = fields.pop("valves") == "binary"
+        fields["planner"] = policy.settings.planner.to_native(self.model)
+        fields["guard"] = {
+            "ceiling_kpa": rig.ceiling_kpa,
+            "vent_kpa": rig.ceiling_kpa + 0.35 * rig.guard_margin_kpa,
+            "rise_kpa": (rig.max_kpa - rig.min_kpa) * rig.period_s / FASTEST_FILL_S,
+            "low_kpa": rig.plausible_kpa[0],
+            "high_kpa": rig.plausible_kpa[1],
+            "min_pulse": 1.0 if is_binary else rig.min_pulse_s / rig.period_s,
+        }
+        options = ffi.new("sa_mpc_options *", fields)
+        self._block = new_block(lib.sa_mpc_size(self.model.handle, options))
+        self._handle = lib.sa_mpc_init(self._block, self.model.handle, options)
+        self._valves = np.zeros(rig.controls)
+        self._valves_pointer = doubles(self._valves)
+
+    def reset(self) -> None:
+        lib.sa_mpc_reset(self._handle)
+
+    def step(self, observation: Floats, path: Floats) -> Floats:
+        """The caller has checked both shapes."""
+        lib.sa_mpc_step(
+            self._handle, doubles(observation), doubles(path), len(path), self._valves_pointer
+        )
+        return self._valves.copy()

@@ -1,0 +1,106 @@
+"""The rig description: every size and limit, and the column names that follow from them."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from controller.errors import UserError
+
+Kilopascals = Annotated[float, Meta(ge=50, le=1000)]
+
+
+class Rig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A planar arm with a left and a right chamber per module. The default is the paper's."""
+
+    modules: Annotated[int, Meta(ge=1, le=4)] = 2
+    markers_per_module: Annotated[int, Meta(ge=1, le=10)] = 5
+    module_length_cm: Annotated[float, Meta(ge=1, le=100)] = 12.1
+    period_s: Annotated[float, Meta(ge=0.05, le=2)] = 0.5
+    min_pulse_s: Annotated[float, Meta(ge=0, le=2)] = 0.02
+    min_kpa: Kilopascals = 97.0
+    max_kpa: Kilopascals = 118.0
+    guard_margin_kpa: Annotated[float, Meta(ge=0.5, le=100)] = 1.0
+
+    def __post_init__(self) -> None:
+        if self.min_kpa >= self.ceiling_kpa:
+            raise UserError("max_kpa must exceed min_kpa by more than guard_margin_kpa")
+        if self.min_pulse_s > self.period_s:
+            raise UserError("min_pulse_s must not exceed period_s")
+
+    @property
+    def chambers(self) -> int:
+        return 2 * self.modules
+
+    @property
+    def markers(self) -> int:
+        """Moving markers: the one at the base is the origin."""
+        return self.modules * self.markers_per_module
+
+    @property
+    def states(self) -> int:
+        return self.chambers + 2 * self.markers
+
+    @property
+    def controls(self) -> int:
+        return 2 * self.chambers
+
+    @property
+    def length_cm(self) -> float:
+        """From base to tip, at rest."""
+        return self.modules * self.module_length_cm
+
+    @property
+    def ceiling_kpa(self) -> float:
+        """The controller fills no chamber past this."""
+        return self.max_kpa - self.guard_margin_kpa
+
+    @property
+    def plausible_kpa(self) -> tuple[float, float]:
+        """A reading outside this range comes from a faulty sensor."""
+        span = self.max_kpa - self.min_kpa
+        return self.min_kpa - 0.25 * span, self.max_kpa + 2 * span
+
+    @property
+    def state_names(self) -> list[str]:
+        pressures = [f"M{m + 1}-P{side}" for m in range(self.modules) for side in "LR"]
+        return pressures + [f"M{m + 1}{axis}" for m in range(self.markers) for axis in "XY"]
+
+    @property
+    def valve_names(self) -> list[str]:
+        return [
+            f"M{m + 1}-A{side}-{way}"
+            for m in range(self.modules)
+            for side in "LR"
+            for way in ("IN", "OUT")
+        ]
+
+    def steps(self, seconds: float) -> int:
+        return max(1, round(seconds / self.period_s))
+
+    def differences(self, other: "Rig") -> list[str]:
+        theirs = msgspec.structs.asdict(other)
+        return [
+            f"{key} is {value:g}, not {theirs[key]:g}"
+            for key, value in msgspec.structs.asdict(self).items()
+            if value != theirs[key]
+        ]
+
+
+def load_rig(path: Path | None) -> Rig:
+    """Read a rig.toml. Keys that it leaves out, or no file at all, mean the paper's rig."""
+    if path is None:
+        return Rig()
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        for key in table.keys() - set(Rig.__struct_fields__):
+            nearest = difflib.get_close_matches(key.lower(), Rig.__struct_fields__, 1, 0)[0]
+            raise UserError(f"unknown key '{key}'. Did you mean '{nearest}'?")
+        return msgspec.convert(table, Rig)
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UserError(f"{path}: {error}") from None

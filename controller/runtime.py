@@ -1,0 +1,80 @@
+"""`Controller`: what a program calls to turn observations into valve commands."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from controller.arrays import Floats
+from controller.bundle import Check, load_bundle
+from controller.errors import UserError
+from controller.model import table, vector
+from controller.mpc import Mpc, MpcPolicy
+from controller.planner import waypoints
+from controller.rig import Rig
+
+SELF_TEST_TOLERANCE = 0.05  # of a period; CPUs differ in the last bits, and iteration adds to that
+
+
+class Controller:
+    """Drives one arm, from one thread at a time."""
+
+    def __init__(self, policy: MpcPolicy, rig: Rig) -> None:
+        self.rig = rig
+        self._states = rig.states
+        self._policy = Mpc(policy, rig)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], rig: Rig | None = None) -> "Controller":
+        """Load a bundle and run its self-test. With `rig`, it must have been tuned for that rig."""
+        bundle = load_bundle(Path(path), rig)
+        try:
+            controller = cls(bundle.policy, bundle.rig)
+            if not all(map(controller.passes, bundle.self_test)):
+                raise UserError("its self-test gives other valves than when it was tuned")
+        except UserError as error:
+            raise UserError(f"{path} cannot be used: {error}. Tune it again.") from None
+        return controller
+
+    def reset(self) -> None:
+        """Forget the last run."""
+        self._policy.reset()
+
+    def step(self, observation: ArrayLike, target: ArrayLike) -> Floats:
+        """The fraction of this period for which to open each valve.
+
+        `target` is (x, y) in cm, or the current waypoint followed by those of the next periods.
+        A number that is not finite, or a dead sensor's pressure, closes every valve.
+        """
+        return self._policy.step(vector(observation, self._states, "observation"), waypoints(target))
+
+    def predict(self, past: ArrayLike, valves: ArrayLike) -> Floats:
+        """The k observations after the n `past` ones, given the n - 1 + k valves from the first."""
+        history = table(past, self._states, "past observations")
+        commands = table(valves, self.rig.controls, "valves")
+        if not 0 < len(history) <= len(commands) + 1:
+            raise UserError("n past observations, at least one, need n - 1 + k rows of valves")
+        return self._policy.model.predict(history[-1], commands[len(history) - 1 :])
+
+    def passes(self, check: Check) -> bool:
+        valves = self._first_step(check.observation, check.target)
+        expected = vector(check.valves, len(valves), "self-test's valves")
+        return bool(np.abs(valves - expected).max() <= SELF_TEST_TOLERANCE)
+
+    def make_checks(self, cases: Iterable[tuple[Floats, Floats]]) -> Iterable[Check]:
+        """Self-tests from observations and targets, without those that rounding error could tip."""
+        rng = np.random.default_rng(0)
+        for observation, target in cases:
+            valves = self._first_step(observation, target)
+            nudged = observation + rng.normal(0, 1e-3, (30, len(observation)))
+            answers = np.array([self._first_step(other, target) for other in nudged])
+            if np.abs(answers - valves).max() < SELF_TEST_TOLERANCE / 5:
+                yield Check(observation.tolist(), tuple(target.tolist()), valves.tolist())
+
+    def _first_step(self, observation: ArrayLike, target: ArrayLike) -> Floats:
+        self.reset()
+        valves = self.step(observation, target)
+        self.reset()
+        return valves

@@ -1,0 +1,19 @@
+/* Minimises g'k + k'Hk / 2 over the steps k that keep u + k within [0, 1]. */
+#ifndef SA_BOXQP_H
+#define SA_BOXQP_H
+
+#include "softarm.h"
+
+typedef struct {
+    float step[SA_MAX_CONTROLS];
+    /* dk/dg: minus the inverse of H among the free controls, and 0 for those on a bound. */
+    float sensitivity[SA_MAX_CONTROLS][SA_MAX_CONTROLS];
+    int free_count;
+    float change; /* the objective at `step` */
+} sa_boxqp;
+
+/* H is `hessian` with `damping` on its diagonal. Returns 0 if H is not positive definite. */
+int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
+                   const float *gradient, const float *u);
+
+#endif

@@ -1,0 +1,246 @@
+/* Iterative LQR with bounded controls: a backward pass that solves a box QP at each step, and a
+ * forward pass with a line search.
+ *
+ * Jacobians are the dearest part and change slowly, so they serve several iterations. They shape
+ * only the curvature: the gradient is pulled back through the network each time, and is exact.
+ */
+#include "ilqr.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "arena.h"
+#include "boxqp.h"
+#include "cost.h"
+
+enum { JACOBIAN_LIFE = 5, LINE_SEARCH_STEPS = 4, MOST_FAILURES = 8 };
+static const float FLOAT_NOISE = 2e-7f; /* a smaller share of the cost is rounding error */
+
+typedef struct {
+    float *points; /* (x, u) at each step, and the final x */
+    float *traces;
+    float cost;
+} trajectory;
+
+struct sa_ilqr {
+    sa_mlp *mlp;
+    sa_ilqr_options options;
+    int nx, nu, row; /* `row` is the length of a padded point, and of every matrix's rows */
+    int iterations;
+    trajectory plan, trial;
+    float *targets, *drift;
+    float *jacobians; /* [A B] at each step */
+    float *k, *Kt;    /* the policy at each step, u + k + K dx, with K transposed */
+    float *Vx, *Vxx, *VxxJ, *Qz, *Qzz;
+};
+
+static int options_are_valid(const sa_mlp *mlp, const sa_ilqr_options *options)
+{
+    const sa_cost *cost = &options->cost;
+    return options->horizon >= 1 && options->horizon <= SA_MAX_HORIZON &&
+           options->iterations >= 1 && cost->chambers >= 0 && cost->chambers <= SA_MAX_CHAMBERS &&
+           cost->chambers <= mlp->shape.states - 2 && cost->min_kpa < cost->max_kpa &&
+           cost->soft_kpa > 0;
+}
+
+static sa_ilqr *carve(sa_arena *arena, sa_mlp *mlp, const sa_ilqr_options *options)
+{
+    sa_ilqr *placed = sa_arena_take(arena, sizeof *placed);
+    int nx = mlp->shape.states, nu = mlp->shape.controls, row = mlp->point_row;
+    int horizon = options->horizon;
+    sa_ilqr s = {.mlp = mlp, .options = *options, .nx = nx, .nu = nu, .row = row};
+    for (int i = 0; i < 2; i++) {
+        trajectory *path = i ? &s.trial : &s.plan;
+        path->points = sa_arena_floats(arena, (horizon + 1) * row);
+        path->traces = sa_arena_floats(arena, horizon * mlp->trace_size);
+    }
+    s.targets = sa_arena_floats(arena, (horizon + 1) * 2);
+    s.drift = sa_arena_floats(arena, nx);
+    s.jacobians = sa_arena_floats(arena, horizon * nx * row);
+    s.k = sa_arena_floats(arena, horizon * nu);
+    s.Kt = sa_arena_floats(arena, horizon * nx * SA_PAD);
+    s.Vx = sa_arena_floats(arena, row);
+    s.Vxx = sa_arena_floats(arena, nx * row);
+    s.VxxJ = sa_arena_floats(arena, nx * row);
+    s.Qz = sa_arena_floats(arena, row);
+    s.Qzz = sa_arena_floats(arena, (nx + nu) * row);
+    if (placed)
+        *placed = s;
+    return placed;
+}
+
+size_t sa_ilqr_size(const sa_mlp *mlp, const sa_ilqr_options *options)
+{
+    sa_arena counter = {0};
+    if (options_are_valid(mlp, options))
+        carve(&counter, (sa_mlp *)mlp, options);
+    return counter.used;
+}
+
+sa_ilqr *sa_ilqr_init(void *block, sa_mlp *mlp, const sa_ilqr_options *options)
+{
+    return carve(&(sa_arena){block, 0}, mlp, options);
+}
+
+/* A NaN becomes a closed valve. */
+static float clamp(float u) { return u > 0 ? (u < 1 ? u : 1) : 0; }
+
+/* The plan's control at step t, moved by `length` times k, and corrected for the state x. */
+static void follow_policy(const sa_ilqr *s, int t, float length, const float *x, float *u)
+{
+    const float *planned = s->plan.points + t * s->row;
+    float dx[SA_MAX_STATES], correction[SA_MAX_CONTROLS];
+    for (int i = 0; i < s->nx; i++)
+        dx[i] = x[i] - planned[i];
+    s->mlp->kernels->multiply_row(s->nu, s->nx, dx, s->Kt + t * s->nx * SA_PAD, SA_PAD, NULL,
+                                  correction);
+    for (int i = 0; i < s->nu; i++)
+        u[i] = clamp(planned[s->nx + i] + length * s->k[t * s->nu + i] + correction[i]);
+}
+
+/* Simulates the plan's controls if `length` is 0, and otherwise the policy. */
+static void roll_out(sa_ilqr *s, trajectory *path, float length)
+{
+    const sa_cost *cost = &s->options.cost;
+    int horizon = s->options.horizon;
+    float *x = path->points, sum = 0;
+    for (int t = 0; t < horizon; t++, x += s->row) {
+        if (length > 0)
+            follow_policy(s, t, length, x, x + s->nx);
+        sa_mlp_forward(s->mlp, x, s->drift, path->traces + t * s->mlp->trace_size, x + s->row);
+        /* The present state's cost cannot change, and would only blur the stopping test. */
+        sum += sa_cost_of_state(cost, s->nx, x + s->row, s->targets + 2 * t + 2, t + 1 == horizon);
+        sum += sa_cost_of_control(cost, s->nu, x + s->nx);
+    }
+    path->cost = sum;
+}
+
+static void linearise(sa_ilqr *s)
+{
+    for (int t = 0; t < s->options.horizon; t++)
+        sa_mlp_jacobian(s->mlp, s->plan.traces + t * s->mlp->trace_size,
+                        s->jacobians + t * s->nx * s->row);
+}
+
+/* Finds the policy. Returns the fall in cost that it promises, or -1 if it needs more damping. */
+static float pass_backward(sa_ilqr *s, float damping)
+{
+    const sa_kernels *kernels = s->mlp->kernels;
+    const sa_cost *cost = &s->options.cost;
+    int nx = s->nx, nu = s->nu, nz = nx + nu, row = s->row, horizon = s->options.horizon;
+    float *Qu = s->Qz + nx, *Qux = s->Qzz + nx * row, *Quu = Qux + nx, promise = 0;
+    sa_boxqp qp = {0};
+    memset(s->Vx, 0, row * sizeof(float));
+    memset(s->Vxx, 0, nx * row * sizeof(float));
+    for (int t = horizon - 1; t >= 0; t--) {
+        const float *u = s->plan.points + t * row + nx, *J = s->jacobians + t * nx * row;
+        sa_cost_expand_state(cost, nx, s->plan.points + (t + 1) * row, s->targets + 2 * (t + 1),
+                             t + 1 == horizon, s->Vx, s->Vxx, row);
+        sa_mlp_pull_back(s->mlp, s->plan.traces + t * s->mlp->trace_size, s->Vx, s->Qz);
+        /* Qzz = J' Vxx J. The first step needs only its rows for u. */
+        int skip = t == 0 ? nx : 0;
+        kernels->multiply(nx, nz, nx, s->Vxx, row, 1, J, row, NULL, 0, s->VxxJ, row);
+        kernels->multiply(nz - skip, nz, nx, J + skip, 1, row, s->VxxJ, row, NULL, 0,
+                          s->Qzz + skip * row, row);
+        sa_cost_expand_control(cost, nu, u, Qu, Quu, row);
+
+        if (!sa_boxqp_solve(&qp, nu, Quu, row, damping, Qu, u))
+            return -1;
+        promise -= qp.change;
+        memcpy(s->k + t * nu, qp.step, nu * sizeof(float));
+        float *Kt = s->Kt + t * nx * SA_PAD;
+        kernels->multiply(nx, nu, nu, Qux, 1, row, qp.sensitivity[0], SA_MAX_CONTROLS, NULL, 0, Kt,
+                          SA_PAD);
+        if (t == 0)
+            break;
+        /* Vx = Qx + Qxu k and Vxx = Qxx + K' Qux: the other terms cancel at the QP's optimum. */
+        kernels->multiply_row(nx, nu, qp.step, Qux, row, s->Qz, s->Vx);
+        kernels->multiply(nx, nx, nu, Kt, SA_PAD, 1, Qux, row, s->Qzz, row, s->Vxx, row);
+    }
+    return promise;
+}
+
+/* Takes the longest step that keeps part of its promise. Returns its length, or 0. */
+static float search_line(sa_ilqr *s, float promise)
+{
+    float length = 1;
+    for (int i = 0; i < LINE_SEARCH_STEPS; i++, length *= 0.4f) {
+        roll_out(s, &s->trial, length);
+        if (s->plan.cost - s->trial.cost > 0.25f * length * promise) {
+            trajectory beaten = s->plan;
+            s->plan = s->trial, s->trial = beaten;
+            return length;
+        }
+    }
+    return 0;
+}
+
+static sa_status iterate(sa_ilqr *s)
+{
+    s->iterations = 0;
+    roll_out(s, &s->plan, 0);
+    if (!isfinite(s->plan.cost))
+        return SA_NOT_FINITE;
+    /* Damping is a cost per squared valve. Its unit is what a 0.1 mm error of the tip costs. */
+    const sa_cost *cost = &s->options.cost;
+    float unit = 1e-4f * (cost->tip[0] + cost->tip[1] + cost->final_tip[0] + cost->final_tip[1]);
+    float damping = 10 * unit + 1e-3f * s->plan.cost;
+    float tolerance = fmaxf(s->options.tolerance, FLOAT_NOISE);
+    int uses_left = 0, failures = 0;
+    while (s->iterations < s->options.iterations) {
+        s->iterations++;
+        if (uses_left-- == 0)
+            linearise(s), uses_left = JACOBIAN_LIFE - 1;
+        float before = s->plan.cost, promise = pass_backward(s, damping);
+        float length = promise > 0 ? search_line(s, promise) : 0;
+        if (promise >= 0 && promise <= tolerance * before)
+            return SA_CONVERGED;
+        if (length == 0) {
+            if (++failures == MOST_FAILURES)
+                return SA_STALLED;
+            damping = 8 * damping + unit, uses_left = 0;
+        } else if (length < 1) {
+            damping *= 2;
+        } else if (before - s->plan.cost > 0.75f * promise) {
+            damping *= 0.2f;
+        }
+    }
+    return SA_ITERATION_LIMIT;
+}
+
+sa_status sa_ilqr_solve(sa_ilqr *s, const double *state, const double *waypoints, int count,
+                        double *controls)
+{
+    int horizon = s->options.horizon;
+    for (int t = 0; t <= horizon; t++)
+        for (int i = 0; i < 2; i++)
+            s->targets[2 * t + i] = (float)waypoints[2 * (t < count ? t : count - 1) + i];
+    for (int i = 0; i < s->nx; i++)
+        s->plan.points[i] = s->trial.points[i] = (float)state[i];
+    /* A solve that fails early must not leave an older policy behind. */
+    memset(s->k, 0, horizon * s->nu * sizeof(float));
+    memset(s->Kt, 0, horizon * s->nx * SA_PAD * sizeof(float));
+    for (int t = 0; t < horizon; t++)
+        for (int i = 0; i < s->nu; i++)
+            s->plan.points[t * s->row + s->nx + i] = clamp((float)controls[t * s->nu + i]);
+    sa_status status = iterate(s);
+    for (int t = 0; t < horizon; t++)
+        for (int i = 0; i < s->nu; i++)
+            controls[t * s->nu + i] =
+                status == SA_NOT_FINITE ? 0 : s->plan.points[t * s->row + s->nx + i];
+    return status;
+}
+
+void sa_ilqr_feedback(const sa_ilqr *s, int step, const double *state, double *control)
+{
+    float x[SA_MAX_STATES], u[SA_MAX_CONTROLS];
+    for (int i = 0; i < s->nx; i++)
+        x[i] = (float)state[i];
+    follow_policy(s, step, 0, x, u);
+    for (int i = 0; i < s->nu; i++)
+        control[i] = u[i];
+}
+
+int sa_ilqr_iterations(const sa_ilqr *s) { return s->iterations; }
+
+float *sa_ilqr_drift(sa_ilqr *s) { return s->drift; }

@@ -1,0 +1,164 @@
+#include "mlp.h"
+
+#include "arena.h"
+
+static int shape_is_valid(const sa_mlp_shape *shape)
+{
+    if (shape->states < 2 || shape->states > SA_MAX_STATES || shape->controls < 1 ||
+        shape->controls > SA_MAX_CONTROLS || shape->hidden < 1 || shape->hidden > SA_MAX_HIDDEN ||
+        (unsigned)shape->activation > SA_SELU)
+        return 0;
+    for (int l = 0; l < shape->hidden; l++)
+        if (shape->width[l] < 1 || shape->width[l] > SA_MAX_WIDTH)
+            return 0;
+    return 1;
+}
+
+static sa_mlp *carve(sa_arena *arena, const sa_mlp_shape *shape)
+{
+    sa_mlp *placed = sa_arena_take(arena, sizeof *placed);
+    sa_mlp mlp = {.shape = *shape, .kernels = sa_kernels_choose(shape->isa)};
+    int inputs = shape->states + shape->controls, widest = 0;
+    mlp.point_row = SA_PADDED(inputs);
+    for (int l = 0; l <= shape->hidden; l++) {
+        int outputs = l < shape->hidden ? shape->width[l] : shape->states;
+        sa_layer *layer = &mlp.layer[l];
+        *layer = (sa_layer){.inputs = inputs, .outputs = outputs, .trace_at = mlp.trace_size};
+        layer->weights = sa_arena_floats(arena, outputs * SA_PADDED(inputs));
+        layer->transposed = sa_arena_floats(arena, inputs * SA_PADDED(outputs));
+        layer->bias = sa_arena_floats(arena, SA_PADDED(outputs));
+        mlp.trace_size += SA_PADDED(outputs);
+        widest = outputs > widest ? outputs : widest;
+        inputs = outputs;
+    }
+    mlp.in_mean = sa_arena_floats(arena, mlp.point_row);
+    mlp.out_std = sa_arena_floats(arena, shape->states);
+    mlp.centred = sa_arena_floats(arena, mlp.point_row);
+    for (int i = 0; i < 2; i++)
+        mlp.chain[i] = sa_arena_floats(arena, shape->states * SA_PADDED(widest));
+    mlp.point = sa_arena_floats(arena, mlp.point_row);
+    mlp.trace = sa_arena_floats(arena, mlp.trace_size);
+    mlp.jacobian = sa_arena_floats(arena, shape->states * mlp.point_row);
+    if (placed)
+        *placed = mlp;
+    return placed;
+}
+
+size_t sa_mlp_size(const sa_mlp_shape *shape)
+{
+    sa_arena counter = {0};
+    if (shape_is_valid(shape))
+        carve(&counter, shape);
+    return counter.used;
+}
+
+sa_mlp *sa_mlp_init(void *block, const sa_mlp_shape *shape, const float *values)
+{
+    sa_mlp *mlp = carve(&(sa_arena){block, 0}, shape);
+    int nx = shape->states, nz = nx + shape->controls;
+    const float *in_std = values + nz, *out_mean = in_std + nz, *out_std = out_mean + nx;
+    for (int i = 0; i < nz; i++)
+        mlp->in_mean[i] = values[i];
+    for (int i = 0; i < nx; i++)
+        mlp->out_std[i] = out_std[i];
+    values = out_std + nx;
+    for (int l = 0; l <= shape->hidden; l++) {
+        sa_layer *layer = &mlp->layer[l];
+        int is_last = l == shape->hidden;
+        const float *bias = values + layer->outputs * layer->inputs;
+        for (int o = 0; o < layer->outputs; o++) {
+            float scale = is_last ? out_std[o] : 1;
+            layer->bias[o] = bias[o] * scale + (is_last ? out_mean[o] : 0);
+            for (int i = 0; i < layer->inputs; i++) {
+                float weight = *values++ * scale / (l == 0 ? in_std[i] : 1);
+                layer->weights[o * SA_PADDED(layer->inputs) + i] = weight;
+                layer->transposed[i * SA_PADDED(layer->outputs) + o] = weight;
+            }
+        }
+        values += layer->outputs;
+    }
+    return mlp;
+}
+
+void sa_mlp_forward(sa_mlp *mlp, const float *point, const float *drift, float *trace, float *next)
+{
+    const sa_mlp_shape *shape = &mlp->shape;
+    /* Centring first keeps float32's digits: a pressure is 100 kPa plus a little. */
+    for (int i = 0; i < mlp->point_row; i++)
+        mlp->centred[i] = point[i] - mlp->in_mean[i];
+    const float *values = mlp->centred;
+    for (int l = 0; l <= shape->hidden; l++) {
+        const sa_layer *layer = &mlp->layer[l];
+        float *outputs = trace + layer->trace_at;
+        mlp->kernels->multiply_row(layer->outputs, layer->inputs, values, layer->transposed,
+                                   SA_PADDED(layer->outputs), layer->bias, outputs);
+        if (l < shape->hidden)
+            mlp->kernels->activate(shape->activation, layer->outputs, outputs);
+        values = outputs;
+    }
+    for (int i = 0; i < shape->states; i++)
+        next[i] = point[i] + (values[i] + (drift ? drift[i] : 0));
+}
+
+/* Carries `rows` rows of derivatives from the last hidden layer's outputs back to the point. */
+static void chain_back(sa_mlp *mlp, const float *trace, int rows, const float *from, float *to)
+{
+    const sa_kernels *kernels = mlp->kernels;
+    for (int l = mlp->shape.hidden - 1; l >= 0; l--) {
+        const sa_layer *layer = &mlp->layer[l];
+        int out_row = SA_PADDED(layer->outputs), in_row = SA_PADDED(layer->inputs);
+        float *sloped = mlp->chain[0], *product = l ? mlp->chain[1] : to;
+        kernels->activate_back(mlp->shape.activation, rows, layer->outputs,
+                               trace + layer->trace_at, from, sloped, out_row);
+        if (rows == 1)
+            kernels->multiply_row(layer->inputs, layer->outputs, sloped, layer->weights, in_row,
+                                  NULL, product);
+        else
+            kernels->multiply(rows, layer->inputs, layer->outputs, sloped, out_row, 1,
+                              layer->weights, in_row, NULL, 0, product, in_row);
+        from = product;
+    }
+}
+
+void sa_mlp_jacobian(sa_mlp *mlp, const float *trace, float *jacobian)
+{
+    chain_back(mlp, trace, mlp->shape.states, mlp->layer[mlp->shape.hidden].weights, jacobian);
+    for (int i = 0; i < mlp->shape.states; i++)
+        jacobian[i * mlp->point_row + i] += 1;
+}
+
+void sa_mlp_pull_back(sa_mlp *mlp, const float *trace, const float *row, float *pulled)
+{
+    const sa_layer *last = &mlp->layer[mlp->shape.hidden];
+    mlp->kernels->multiply_row(last->inputs, last->outputs, row, last->weights,
+                               SA_PADDED(last->inputs), NULL, mlp->chain[1]);
+    chain_back(mlp, trace, 1, mlp->chain[1], pulled);
+    for (int i = 0; i < mlp->shape.states; i++)
+        pulled[i] += row[i];
+}
+
+void sa_mlp_predict(sa_mlp *mlp, const double *state, const double *controls, int steps,
+                    double *states)
+{
+    int nx = mlp->shape.states, nu = mlp->shape.controls;
+    for (int i = 0; i < nx; i++)
+        mlp->point[i] = (float)state[i];
+    for (int t = 0; t < steps; t++) {
+        for (int i = 0; i < nu; i++)
+            mlp->point[nx + i] = (float)*controls++;
+        sa_mlp_forward(mlp, mlp->point, NULL, mlp->trace, mlp->point);
+        for (int i = 0; i < nx; i++)
+            *states++ = mlp->point[i];
+    }
+}
+
+void sa_mlp_differentiate(sa_mlp *mlp, const double *state, const double *control,
+                          double *jacobian)
+{
+    double next[SA_MAX_STATES];
+    sa_mlp_predict(mlp, state, control, 1, next);
+    sa_mlp_jacobian(mlp, mlp->trace, mlp->jacobian);
+    for (int i = 0; i < mlp->shape.states; i++)
+        for (int j = 0; j < mlp->shape.states + mlp->shape.controls; j++)
+            *jacobian++ = mlp->jacobian[i * mlp->point_row + j];
+}

@@ -1,0 +1,32 @@
+/* The learned dynamics, as the planner uses them. A "point" is (x, u), padded. */
+#ifndef SA_MLP_H
+#define SA_MLP_H
+
+#include "kernels.h"
+
+typedef struct {
+    int inputs, outputs;
+    float *weights;    /* outputs x inputs, for derivatives */
+    float *transposed; /* inputs x outputs, for inference */
+    float *bias;
+    int trace_at; /* where a trace keeps this layer's outputs */
+} sa_layer;
+
+struct sa_mlp {
+    sa_mlp_shape shape;
+    const sa_kernels *kernels;
+    sa_layer layer[SA_MAX_HIDDEN + 1]; /* the scaling is folded into the first and the last */
+    float *in_mean, *out_std;
+    int point_row, trace_size;
+    float *centred, *chain[2], *point, *trace, *jacobian; /* scratch */
+};
+
+/* Writes x' over the state part of `next`, which may be `point`. `drift` may be null; it is added
+ * to x'. `trace` receives the layers' outputs, which the derivatives need. */
+void sa_mlp_forward(sa_mlp *mlp, const float *point, const float *drift, float *trace, float *next);
+/* dx'/d(x, u) at a trace: states x point_row. */
+void sa_mlp_jacobian(sa_mlp *mlp, const float *trace, float *jacobian);
+/* `row` times that Jacobian, for the price of one forward pass. */
+void sa_mlp_pull_back(sa_mlp *mlp, const float *trace, const float *row, float *pulled);
+
+#endif

@@ -1,0 +1,1 @@
+"""Recordings: from CSV logs to evenly sampled runs."""

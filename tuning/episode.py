@@ -1,0 +1,78 @@
+"""One closed-loop run of a controller on a plant, and the paper's measures of it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from controller import Controller
+from controller.arrays import Floats
+from controller.rig import Rig
+from tuning.tasks import GOAL_HALF_WIDTH_CM, Task
+
+
+class Plant(Protocol):
+    """An arm, or a stand-in for one. Controllers get `observe()`; only scoring reads `truth`."""
+
+    truth: Floats
+
+    def reset(self, seed: int) -> None: ...
+    def observe(self) -> Floats: ...
+    def advance(self, valves: Floats) -> None: ...
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Row t is the true state after step t's valves. A stop ends the rows early."""
+
+    rig: Rig
+    task: Task
+    states: Floats
+    valves: Floats
+
+    @property
+    def tips(self) -> Floats:
+        return self.states[:, -2:]
+
+    @property
+    def errors_cm(self) -> Floats:
+        """From the waypoint that each step aimed for."""
+        return np.asarray(np.hypot(*(self.tips - self.task.path[: len(self.tips)]).T))
+
+    @property
+    def in_goal(self) -> Floats:
+        return np.asarray(np.abs(self.tips - self.task.target).max(axis=1) <= GOAL_HALF_WIDTH_CM)
+
+    @property
+    def outside_s(self) -> float:
+        """The paper's equation 2. All the time after a stop counts."""
+        return float(len(self.task.path) - self.in_goal.sum()) * self.rig.period_s
+
+    @property
+    def peak_kpa(self) -> float:
+        return float(self.states[:, : self.rig.chambers].max())
+
+    @property
+    def stopped(self) -> bool:
+        return self.peak_kpa > self.rig.max_kpa
+
+    @property
+    def openings_per_minute(self) -> float:
+        """Over the last fifth of the run, when a reached target is being held."""
+        last = self.valves[-max(2, len(self.valves) // 5) - 1 :]
+        openings = np.sum((last[1:] > 0) & (last[:-1] < 1))
+        return float(60 * openings / (max(1, len(last) - 1) * self.rig.period_s))
+
+
+def run_episode(controller: Controller, plant: Plant, task: Task, seed: int) -> Episode:
+    rig, steps = controller.rig, len(task.path)
+    states, valves = np.empty((steps, rig.states)), np.empty((steps, rig.controls))
+    plant.reset(seed)
+    controller.reset()
+    for step in range(steps):
+        valves[step] = controller.step(plant.observe(), task.path[step:])
+        plant.advance(valves[step])
+        states[step] = plant.truth
+    over = np.flatnonzero(states[:, : rig.chambers].max(axis=1) > rig.max_kpa)
+    end = over[0] + 1 if len(over) else steps
+    return Episode(rig, task, states[:end], valves[:end])

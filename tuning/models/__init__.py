@@ -1,0 +1,1 @@
+"""Learning dynamics models from runs."""

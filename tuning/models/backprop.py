@@ -1,0 +1,148 @@
+"""One epoch of Adam on an MLP, compiled by Numba around the native core's kernels.
+
+All parameters lie in one flat array: for each layer, its (inputs + 1) x padded(outputs) matrix,
+whose last row is the bias.
+"""
+
+from typing import Any
+
+import llvmlite.binding
+import numpy as np
+from numba import njit, types
+
+from controller.arrays import Floats32, Ints
+from controller.core import ffi, lib
+
+PAD = 16  # SA_PAD. Numba's cache would not notice a change there; a test does.
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+
+
+def _native(name: str, *arguments: Any) -> Any:
+    """A function of the core. Unlike a cffi call, one by symbol lets Numba cache its caller."""
+    llvmlite.binding.add_symbol(name, int(ffi.cast("uintptr_t", ffi.addressof(lib, name))))
+    return types.ExternalFunction(name, types.void(*arguments))
+
+
+_int, _address = types.intc, types.uintp
+_multiply = _native(
+    "sa_multiply", _int, _int, _int, _address, _int, _int, *[_address, _int] * 3
+)
+_activate = _native("sa_activate", _int, _int, _address)
+_activate_back = _native("sa_activate_back", _int, _int, _address, _address)
+
+
+@njit(cache=True)
+def padded(count: int) -> int:
+    return (count + PAD - 1) // PAD * PAD
+
+
+@njit(cache=True)
+def layer_matrix(flat: Floats32, sizes: Ints, layer: int) -> Floats32:
+    start = 0
+    for before in range(layer):
+        start += (sizes[before] + 1) * padded(sizes[before + 1])
+    rows, columns = sizes[layer] + 1, padded(sizes[layer + 1])
+    matrix: Floats32 = flat[start : start + rows * columns].reshape(rows, columns)
+    return matrix
+
+
+@njit(cache=True, fastmath=True)
+def add_gradient(
+    parameters: Floats32,
+    sizes: Ints,
+    activation: int,
+    values: Floats32,
+    targets: Floats32,
+    errors: Floats32,
+    transposed: Floats32,
+    gradient: Floats32,
+) -> None:
+    """Write the gradient of the mean smooth L1 loss, for the batch of inputs in values[0]."""
+    batch, last = len(targets), len(sizes) - 2
+    for layer in range(last + 1):
+        inputs, outputs = sizes[layer], sizes[layer + 1]
+        matrix, row = layer_matrix(parameters, sizes, layer), padded(outputs)
+        source, result = values[layer].ctypes.data, values[layer + 1].ctypes.data
+        weights, bias = matrix.ctypes.data, matrix[inputs].ctypes.data
+        _multiply(batch, outputs, inputs, source, padded(inputs), 1, weights, row, bias, 0, result, row)  # fmt: skip
+        if layer < last:
+            _activate(activation, batch * row, result)
+
+    row, scale = padded(sizes[-1]), np.float32(1 / targets.size)
+    for sample in range(batch):
+        output, error = values[last + 1, sample * row :], errors[last % 2, sample * row :]
+        for i in range(sizes[-1]):
+            miss = output[i] - targets[sample, i]
+            error[i] = scale * min(max(miss, np.float32(-1)), np.float32(1))
+        error[sizes[-1] : row] = 0
+
+    ones = np.ones(1, np.float32)
+    for layer in range(last, -1, -1):
+        inputs, outputs = sizes[layer], sizes[layer + 1]
+        matrix, slopes = layer_matrix(parameters, sizes, layer), layer_matrix(gradient, sizes, layer)
+        row, in_row = padded(outputs), padded(inputs)
+        source, after = values[layer].ctypes.data, errors[layer % 2].ctypes.data
+        _multiply(inputs, outputs, batch, source, 1, in_row, after, row, 0, 0, slopes.ctypes.data, row)  # fmt: skip
+        _multiply(1, outputs, batch, ones.ctypes.data, 0, 0, after, row, 0, 0, slopes[inputs].ctypes.data, row)  # fmt: skip
+        if layer > 0:
+            for o in range(outputs):
+                line = transposed[o * in_row : (o + 1) * in_row]
+                for i in range(inputs):
+                    line[i] = matrix[i, o]
+                line[inputs:] = 0
+            before = errors[(layer - 1) % 2].ctypes.data
+            _multiply(batch, inputs, outputs, after, row, 1, transposed.ctypes.data, in_row, 0, 0, before, in_row)  # fmt: skip
+            _activate_back(activation, batch * in_row, source, before)
+    ones[0] = 1
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _adam(
+    parameters: Floats32, gradient: Floats32, moments: Floats32, step: int, rate: float, decay: float
+) -> None:
+    size = np.float32(rate * np.sqrt(1 - BETA2**step) / (1 - BETA1**step))
+    keep, tiny = np.float32(1 - rate * decay), np.float32(1e-15)
+    mean, square = moments[0], moments[1]
+    for i in range(len(parameters)):
+        # `tiny` keeps a dead unit's moments from decaying into denormals, which are slow.
+        slope = gradient[i] + tiny
+        mean[i] += np.float32(1 - BETA1) * (slope - mean[i])
+        square[i] += np.float32(1 - BETA2) * (slope * slope - square[i])
+        parameters[i] = keep * parameters[i] - size * mean[i] / (np.sqrt(square[i]) + np.float32(EPSILON))
+
+
+@njit(cache=True, fastmath=True)
+def run_steps(
+    parameters: Floats32,
+    moments: Floats32,
+    sizes: Ints,
+    activation: int,
+    inputs: Floats32,
+    targets: Floats32,
+    batches: Ints,
+    noise: Floats32,
+    first_step: int,
+    rates: Floats32,
+    decay: float,
+) -> None:
+    """One step of Adam for each row of sample numbers in `batches`.
+
+    Rows of `noise`, taken in turn, are added to the inputs.
+    """
+    batch, widest, in_row = batches.shape[1], padded(sizes.max()), padded(sizes[0])
+    values = np.zeros((len(sizes), batch * widest), np.float32)
+    errors = np.zeros((2, batch * widest), np.float32)
+    transposed = np.zeros(widest * widest, np.float32)
+    gradient = np.zeros(len(parameters), np.float32)
+    wanted = np.empty((batch, sizes[-1]), np.float32)
+    for index in range(len(batches)):
+        step = first_step + index
+        for place in range(batch):
+            sample, into = batches[index, place], values[0, place * in_row :]
+            source, jitter = inputs[sample], noise[(step * batch + place) % len(noise)]
+            for i in range(sizes[0]):
+                into[i] = source[i] + jitter[i]
+            for i in range(sizes[-1]):
+                wanted[place, i] = targets[sample, i]
+        add_gradient(parameters, sizes, activation, values, wanted, errors, transposed, gradient)
+        _adam(parameters, gradient, moments, step + 1, rates[index], decay)

@@ -1,0 +1,95 @@
+"""Trains an MLP on standardised changes of state."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from controller.arrays import Floats32
+from controller.model import ACTIVATIONS, Activation, Weights
+from tuning.data.recordings import Run
+from tuning.models import backprop
+
+BATCH = 64
+STEPS_AT_ONCE = 500
+NOISE_ROWS = 8191
+
+
+class Diverged(Exception):
+    """Training ended with weights that are not finite."""
+
+
+@dataclass(frozen=True)
+class Training:
+    hidden: tuple[int, ...]
+    activation: Activation
+    learning_rate: float
+    steps: int
+    anneal: bool = False  # lower the rate to 0 along a cosine
+    weight_decay: float = 0.0
+    state_noise: float = 0.0  # added to the standardised states
+    hide: tuple = ()
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """Standardised (state, valves) and the standardised change of state that followed."""
+
+    inputs: Floats32
+    targets: Floats32
+    in_scaling: tuple[Floats32, Floats32]
+    out_scaling: tuple[Floats32, Floats32]
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "Transitions":
+        inputs = np.vstack([np.hstack([run.observations, run.valves])[:-1] for run in runs])
+        changes = np.vstack([np.diff(run.observations, axis=0) for run in runs])
+        # The floors keep a column that barely varies from being blown up.
+        in_mean, in_std = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 0.1)
+        out_mean, out_std = changes.mean(axis=0), np.maximum(changes.std(axis=0), 0.01)
+        return cls(
+            ((inputs - in_mean) / in_std).astype(np.float32),
+            ((changes - out_mean) / out_std).astype(np.float32),
+            (in_mean, in_std),
+            (out_mean, out_std),
+        )
+
+    def steps_for(self, epochs: int) -> int:
+        return epochs * -(-len(self.inputs) // BATCH)
+
+
+def train(data: Transitions, training: Training, seed: int) -> Weights:
+    rng = np.random.default_rng(seed)
+    (samples, inputs), states = data.inputs.shape, data.targets.shape[1]
+    sizes = np.array([inputs, *training.hidden, states])
+    shapes = list(itertools.pairwise(sizes.tolist()))
+    parameters = np.zeros(sum((a + 1) * backprop.padded(b) for a, b in shapes), np.float32)
+    layers = [
+        backprop.layer_matrix(parameters, sizes, index)[:, :outputs]
+        for index, (_, outputs) in enumerate(shapes)
+    ]
+    for layer in layers:
+        layer[:] = rng.uniform(-1, 1, layer.shape) / np.sqrt(len(layer) - 1)
+
+    noise = np.zeros((NOISE_ROWS, inputs), np.float32)
+    noise[:, :states] = training.state_noise * rng.standard_normal((NOISE_ROWS, states))
+    rates = np.full(training.steps, training.learning_rate, np.float32)
+    if training.anneal:
+        rates *= (1 + np.cos(np.pi * np.arange(training.steps) / training.steps)) / 2
+    moments = np.zeros((2, len(parameters)), np.float32)
+    activation = ACTIVATIONS.index(training.activation)
+    epochs_at_once = -(-STEPS_AT_ONCE * BATCH // samples)
+    step = 0
+    while step < training.steps:
+        order = np.concatenate([rng.permutation(samples) for _ in range(epochs_at_once)])
+        batches = order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)[: training.steps - step]
+        backprop.run_steps(
+            parameters, moments, sizes, activation, data.inputs, data.targets,
+            batches, noise, step, rates[step:], training.weight_decay,
+        )  # fmt: skip
+        step += len(batches)
+        if not np.isfinite(parameters).all():
+            raise Diverged
+    pairs = [(layer[:-1].T, layer[-1]) for layer in layers]
+    return Weights.pack(data.in_scaling, data.out_scaling, pairs, training.activation)

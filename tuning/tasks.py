@@ -1,0 +1,57 @@
+"""The paper's tasks, scaled to the rig's length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.rig import Rig
+
+GOAL_HALF_WIDTH_CM = 1.0
+
+_WIDEST_X_AT_Y = {25: 9, 27: 9, 29: 7, 31: 5, 33: 3, 35: 1}
+_TASK_SPACE = [(x, y) for y, most in _WIDEST_X_AT_Y.items() for x in range(-most, most + 1, 2)]
+_FAR = [(13, 25), (13, 27), (13, 29), (11, 31), (9, 33), (7, 35), (5, 37), (3, 39), (1, 39)]
+# Ten of the task space's 40, spread over its edges and its middle.
+_TUNING = [(-9, 27), (9, 25), (-5, 25), (3, 25), (-1, 27), (7, 29), (-5, 31), (1, 31), (3, 33), (-1, 35)]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Where the tip should be at each step, from home. A fixed target is repeated."""
+
+    path: Floats
+
+    @property
+    def target(self) -> Floats:
+        return np.asarray(self.path[-1])
+
+
+def tuning_tasks(rig: Rig) -> list[Task]:
+    return _reach(_TUNING, 50, rig)
+
+
+def task_space(rig: Rig) -> list[Task]:
+    return _reach(_TASK_SPACE, 50, rig)
+
+
+def out_of_distribution(rig: Rig) -> list[Task]:
+    return _reach([(side * x, y) for x, y in _FAR for side in (-1, 1)], 70, rig)
+
+
+def tracking(rig: Rig) -> list[Task]:
+    """Four quarter ellipses."""
+    angle = np.linspace(0, np.pi / 2, rig.steps(50))
+    sine, cosine = np.sin(angle), np.cos(angle)
+    curves = [(7 * (1 - cosine), 24 + 5 * sine), (7 * sine, 29 - 5 * cosine)]
+    return [
+        Task(_scale(rig) * np.column_stack([side * x, y])) for x, y in curves for side in (-1, 1)
+    ]
+
+
+def _reach(targets: list[tuple[int, int]], seconds: float, rig: Rig) -> list[Task]:
+    return [Task(_scale(rig) * np.tile(target, (rig.steps(seconds), 1))) for target in targets]
+
+
+def _scale(rig: Rig) -> float:
+    return rig.length_cm / Rig().length_cm
