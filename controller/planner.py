@@ -32,6 +32,7 @@ class PlannerSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, k
     horizon: Annotated[int, Meta(ge=1, le=lib.SA_MAX_HORIZON)]
     iterations: Annotated[int, Meta(ge=1, le=1000)]
     tolerance: Annotated[float, Meta(ge=0, le=1)]
+    one_way: bool = False  # never open a chamber's inlet and outlet together
     cost: Cost
 
     def to_native(self, model: Model) -> dict[str, Any]:

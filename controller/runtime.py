@@ -48,7 +48,9 @@ class Controller:
         `target` is (x, y) in cm, or the current waypoint followed by those of the next periods.
         A number that is not finite, or a dead sensor's pressure, closes every valve.
         """
-        return self._policy.step(vector(observation, self._states, "observation"), waypoints(target))
+        return self._policy.step(
+            vector(observation, self._states, "observation"), waypoints(target)
+        )
 
     def predict(self, past: ArrayLike, valves: ArrayLike) -> Floats:
         """The k observations after the n `past` ones, given the n - 1 + k valves from the first."""

@@ -56,20 +56,21 @@ static int descend(problem *p, const float *u)
 }
 
 /* The control that most wants to leave its bound, or -1 at the optimum. */
-static int most_eager(const problem *p, const float *u)
+static int most_eager(const problem *p, const float *u, int one_way)
 {
     int eager = -1;
     double strongest = 0;
     for (int i = 0; i < p->n; i++) {
         double pull = u[i] + p->step[i] > 0.5 ? p->gradient[i] : -p->gradient[i];
-        if (!p->is_free[i] && pull > strongest)
+        int is_barred = one_way && (p->is_free[i ^ 1] || u[i ^ 1] + p->step[i ^ 1] > 0.5);
+        if (!p->is_free[i] && !is_barred && pull > strongest)
             strongest = pull, eager = i;
     }
     return eager;
 }
 
 int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
-                   const float *gradient, const float *u)
+                   const float *gradient, const float *u, int one_way)
 {
     problem p;
     p.n = n;
@@ -85,7 +86,7 @@ int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float dam
     /* Each pass lowers the objective, so the limit only guards against cycling on ties. */
     for (int pass = 0; pass < 6 * n; pass++) {
         int change = descend(&p, u);
-        if (change < 0 && (change = most_eager(&p, u)) < 0)
+        if (change < 0 && (change = most_eager(&p, u, one_way)) < 0)
             break;
         if (!toggle(&p, change))
             return 0;

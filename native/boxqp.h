@@ -12,8 +12,9 @@ typedef struct {
     float change; /* the objective at `step` */
 } sa_boxqp;
 
-/* H is `hessian` with `damping` on its diagonal. Returns 0 if H is not positive definite. */
+/* H is `hessian` with `damping` on its diagonal. With `one_way`, controls 2i and 2i + 1 are never
+ * both open, and the minimum is a local one. Returns 0 if H is not positive definite. */
 int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
-                   const float *gradient, const float *u);
+                   const float *gradient, const float *u, int one_way);
 
 #endif

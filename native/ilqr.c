@@ -40,7 +40,7 @@ static int options_are_valid(const sa_mlp *mlp, const sa_ilqr_options *options)
     return options->horizon >= 1 && options->horizon <= SA_MAX_HORIZON &&
            options->iterations >= 1 && cost->chambers >= 0 && cost->chambers <= SA_MAX_CHAMBERS &&
            cost->chambers <= mlp->shape.states - 2 && cost->min_kpa < cost->max_kpa &&
-           cost->soft_kpa > 0;
+           cost->soft_kpa > 0 && !(options->one_way && mlp->shape.controls % 2);
 }
 
 static sa_ilqr *carve(sa_arena *arena, sa_mlp *mlp, const sa_ilqr_options *options)
@@ -82,8 +82,16 @@ sa_ilqr *sa_ilqr_init(void *block, sa_mlp *mlp, const sa_ilqr_options *options)
     return carve(&(sa_arena){block, 0}, mlp, options);
 }
 
-/* A NaN becomes a closed valve. */
-static float clamp(float u) { return u > 0 ? (u < 1 ? u : 1) : 0; }
+/* Brings controls within their bounds. A NaN becomes a closed valve. */
+static void confine(const sa_ilqr *s, float *u)
+{
+    for (int i = 0; i < s->nu; i++)
+        u[i] = u[i] > 0 ? (u[i] < 1 ? u[i] : 1) : 0;
+    for (int i = 0; s->options.one_way && i < s->nu; i += 2) {
+        float both = u[i] < u[i + 1] ? u[i] : u[i + 1];
+        u[i] -= both, u[i + 1] -= both;
+    }
+}
 
 /* The plan's control at step t, moved by `length` times k, and corrected for the state x. */
 static void follow_policy(const sa_ilqr *s, int t, float length, const float *x, float *u)
@@ -95,7 +103,8 @@ static void follow_policy(const sa_ilqr *s, int t, float length, const float *x,
     s->mlp->kernels->multiply_row(s->nu, s->nx, dx, s->Kt + t * s->nx * SA_PAD, SA_PAD, NULL,
                                   correction);
     for (int i = 0; i < s->nu; i++)
-        u[i] = clamp(planned[s->nx + i] + length * s->k[t * s->nu + i] + correction[i]);
+        u[i] = planned[s->nx + i] + length * s->k[t * s->nu + i] + correction[i];
+    confine(s, u);
 }
 
 /* Simulates the plan's controls if `length` is 0, and otherwise the policy. */
@@ -144,7 +153,7 @@ static float pass_backward(sa_ilqr *s, float damping)
                           s->Qzz + skip * row, row);
         sa_cost_expand_control(cost, nu, u, Qu, Quu, row);
 
-        if (!sa_boxqp_solve(&qp, nu, Quu, row, damping, Qu, u))
+        if (!sa_boxqp_solve(&qp, nu, Quu, row, damping, Qu, u, s->options.one_way))
             return -1;
         promise -= qp.change;
         memcpy(s->k + t * nu, qp.step, nu * sizeof(float));
@@ -220,9 +229,12 @@ sa_status sa_ilqr_solve(sa_ilqr *s, const double *state, const double *waypoints
     /* A solve that fails early must not leave an older policy behind. */
     memset(s->k, 0, horizon * s->nu * sizeof(float));
     memset(s->Kt, 0, horizon * s->nx * SA_PAD * sizeof(float));
-    for (int t = 0; t < horizon; t++)
+    for (int t = 0; t < horizon; t++) {
+        float *u = s->plan.points + t * s->row + s->nx;
         for (int i = 0; i < s->nu; i++)
-            s->plan.points[t * s->row + s->nx + i] = clamp((float)controls[t * s->nu + i]);
+            u[i] = (float)controls[t * s->nu + i];
+        confine(s, u);
+    }
     sa_status status = iterate(s);
     for (int t = 0; t < horizon; t++)
         for (int i = 0; i < s->nu; i++)

@@ -65,6 +65,7 @@ typedef struct {
 typedef struct {
     int horizon, iterations;
     float tolerance; /* stop when an iteration promises less than this share of the cost */
+    int one_way;     /* never open a chamber's inlet and outlet together */
     sa_cost cost;
 } sa_ilqr_options;
 

@@ -44,7 +44,9 @@ class Problem:
 
     def weights(self) -> Weights:
         layers = [(self.W1, self.b1), (self.W2, self.b2)]
-        return Weights.pack((self.xu_mean, self.xu_std), (self.dy_mean, self.dy_std), layers, "tanh")
+        return Weights.pack(
+            (self.xu_mean, self.xu_std), (self.dy_mean, self.dy_std), layers, "tanh"
+        )
 
     def cost(self) -> Cost:
         return Cost(

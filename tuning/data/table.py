@@ -54,11 +54,15 @@ def parse_table(content: bytes, rig: Rig) -> Table:
     )
 
 
-def format_table(observations: Floats, valves: Floats, rig: Rig) -> bytes:
-    """One run as a log. An arm that we drive has its supply on throughout."""
-    rows = len(observations)
-    table = np.column_stack(
-        [np.arange(rows) * rig.period_s, observations, valves, np.ones((rows, len(SUPPLY)))]
+def format_table(runs: list[tuple[Floats, Floats]], rig: Rig) -> bytes:
+    """Runs of observations and valves as one log, with the supply on throughout."""
+    table = np.vstack(
+        [
+            np.column_stack(
+                [np.arange(len(u)) * rig.period_s, x, u, np.ones((len(u), len(SUPPLY)))]
+            )
+            for x, u in runs
+        ]
     )
     header = ",".join(["TIME", *rig.state_names, *rig.valve_names, *SUPPLY])
     out = io.BytesIO()

@@ -24,9 +24,7 @@ def _native(name: str, *arguments: Any) -> Any:
 
 
 _int, _address = types.intc, types.uintp
-_multiply = _native(
-    "sa_multiply", _int, _int, _int, _address, _int, _int, *[_address, _int] * 3
-)
+_multiply = _native("sa_multiply", _int, _int, _int, _address, _int, _int, *[_address, _int] * 3)
 _activate = _native("sa_activate", _int, _int, _address)
 _activate_back = _native("sa_activate_back", _int, _int, _address, _address)
 
@@ -79,7 +77,10 @@ def add_gradient(
     ones = np.ones(1, np.float32)
     for layer in range(last, -1, -1):
         inputs, outputs = sizes[layer], sizes[layer + 1]
-        matrix, slopes = layer_matrix(parameters, sizes, layer), layer_matrix(gradient, sizes, layer)
+        matrix, slopes = (
+            layer_matrix(parameters, sizes, layer),
+            layer_matrix(gradient, sizes, layer),
+        )
         row, in_row = padded(outputs), padded(inputs)
         source, after = values[layer].ctypes.data, errors[layer % 2].ctypes.data
         _multiply(inputs, outputs, batch, source, 1, in_row, after, row, 0, 0, slopes.ctypes.data, row)  # fmt: skip
@@ -98,7 +99,12 @@ def add_gradient(
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _adam(
-    parameters: Floats32, gradient: Floats32, moments: Floats32, step: int, rate: float, decay: float
+    parameters: Floats32,
+    gradient: Floats32,
+    moments: Floats32,
+    step: int,
+    rate: float,
+    decay: float,
 ) -> None:
     size = np.float32(rate * np.sqrt(1 - BETA2**step) / (1 - BETA1**step))
     keep, tiny = np.float32(1 - rate * decay), np.float32(1e-15)
@@ -108,7 +114,9 @@ def _adam(
         slope = gradient[i] + tiny
         mean[i] += np.float32(1 - BETA1) * (slope - mean[i])
         square[i] += np.float32(1 - BETA2) * (slope * slope - square[i])
-        parameters[i] = keep * parameters[i] - size * mean[i] / (np.sqrt(square[i]) + np.float32(EPSILON))
+        parameters[i] = keep * parameters[i] - size * mean[i] / (
+            np.sqrt(square[i]) + np.float32(EPSILON)
+        )
 
 
 @njit(cache=True, fastmath=True)

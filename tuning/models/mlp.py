@@ -29,7 +29,6 @@ class Training:
     anneal: bool = False  # lower the rate to 0 along a cosine
     weight_decay: float = 0.0
     state_noise: float = 0.0  # added to the standardised states
-    hide: tuple = ()
 
 
 @dataclass(frozen=True)

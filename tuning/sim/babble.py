@@ -70,10 +70,14 @@ class Babbler:
             yield flow
 
 
+def run_count(rig: Rig, samples: int) -> int:
+    return -(-samples // rig.steps(RUN_S))
+
+
 def babble(arm: SimulatedArm, samples: int, seed: int) -> Iterator[Run]:
     """Runs from home that hold `samples` rows in all."""
     rng = np.random.default_rng(seed)
-    count = -(-samples // arm.rig.steps(RUN_S))
+    count = run_count(arm.rig, samples)
     for index in range(count):
         rows = (samples + index) // count
         arm.reset(int(rng.integers(2**31)))

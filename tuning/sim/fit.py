@@ -65,7 +65,9 @@ def fit_arm(recordings: Sequence[Recording], rig: Rig, evaluations: int = 60) ->
 
 def fit_starts(constants: Constants, runs: Sequence[Run], rig: Rig) -> Fit:
     """Replay runs on a given arm, fitting only the state that each starts from."""
-    return _solve(lambda _: [(constants, run) for run in runs], np.empty((3, 0)), len(runs), rig, 40)
+    return _solve(
+        lambda _: [(constants, run) for run in runs], np.empty((3, 0)), len(runs), rig, 40
+    )
 
 
 def _solve(

@@ -1,0 +1,66 @@
+"""The `softarm` command. Each command imports what it needs only when it runs."""
+
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from controller.errors import UserError
+from controller.terminal import note
+
+RigOption = Annotated[
+    Path | None, typer.Option("--rig", help="A rig.toml. The default is the paper's arm.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TUNE_EXTRA = {"jinja2", "matplotlib", "numba", "optuna", "pandas", "psutil", "ray", "scipy"}
+
+
+def bench(
+    part: Annotated[Literal["solver"], typer.Argument(help="What to time.")] = "solver",
+    problem: Annotated[
+        Path | None, typer.Argument(help="A problem file (.npz). The default is a made-up one.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Write controls and seconds to this .npz.")
+    ] = None,
+    peers: Annotated[bool, typer.Option("--peers", help="Also time CasADi.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Time the solver."""
+    from controller.bench import solver
+
+    solver.run(problem, save, peers, as_json)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Tune and run model predictive controllers for hydraulic soft arms.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for entry in entry_points(group="softarm.commands"):
+        app.command(entry.name)(entry.load())
+    app.command()(bench)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="softarm")
+    except UserError as error:
+        note(f"Error: {error}")
+    except OSError as error:
+        note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TUNE_EXTRA:
+            raise
+        note(
+            f"Error: this command needs {error.name}, from the workstation's extra. "
+            "In softarm's source folder, run: pip install '.[tune]'"
+        )
+    sys.exit(1)

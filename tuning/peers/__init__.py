@@ -1,0 +1,1 @@
+"""Other solvers, at their best settings, for `softarm bench --peers`."""

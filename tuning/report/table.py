@@ -1,0 +1,97 @@
+"""The metrics of the paper's Table I, as data and as a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from controller.terminal import columns, wrap
+from tuning.episode import Episode
+from tuning.evaluate import Evaluation
+
+TITLES = {"task_space": "Task space", "out_of_distribution": "Out of distribution"}
+NAME_WIDTH = 14
+BUNDLES_PER_TABLE = 3
+
+
+def run_facts(episode: Episode) -> dict[str, Any]:
+    return {
+        "target": episode.task.target.tolist(),
+        "reached": bool(episode.in_goal.any()),
+        "reached_at_end": bool(episode.in_goal[-1]) and not episode.stopped,
+        "final_error_cm": float(episode.errors_cm[-1]),
+        "time_outside_s": episode.outside_s,
+        "stopped": episode.stopped,
+    }
+
+
+def summarise(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """One half of a row of Table I."""
+    errors, outside = ([run[key] for run in runs] for key in ("final_error_cm", "time_outside_s"))
+    return {
+        "targets": len(runs),
+        **{key: sum(run[key] for run in runs) for key in ("reached", "reached_at_end")},
+        "error_cm": float(np.mean(errors)),
+        "error_std_cm": float(np.std(errors)),
+        "outside_s": float(np.mean(outside)),
+        "outside_std_s": float(np.std(outside)),
+    }
+
+
+def bundle_facts(evaluation: Evaluation) -> dict[str, Any]:
+    episodes = evaluation.episodes
+    facts: dict[str, Any] = {"name": evaluation.name}
+    for name in TITLES:
+        runs = [run_facts(episode) for episode in episodes[name]]
+        facts[name] = {
+            **summarise(runs),
+            "stops": sum(run["stopped"] for run in runs),
+            "runs": runs,
+        }
+    tracking = [episode.errors_cm.mean() for episode in episodes["tracking"]]
+    openings = [episode.openings_per_minute for episode in episodes["task_space"]]
+    return {
+        **facts,
+        "tracking_error_cm": float(np.mean(tracking)),
+        "openings_per_minute": float(np.mean(openings)),
+        "max_pressure": max(episode.peak_kpa for group in episodes.values() for episode in group),
+    }
+
+
+def as_facts(evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+    return {"plant": "simulated", "bundles": [bundle_facts(item) for item in evaluations]}
+
+
+def as_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
+    """A metric in each row, and a bundle in each column after the first."""
+    bundles = [bundle_facts(evaluation) for evaluation in evaluations]
+    rows = []
+    for name, title in TITLES.items():
+        rows.append([f"{title}, {bundles[0][name]['targets']} targets", *[""] * len(bundles)])
+        rows += [
+            [f"  {label}", *(form.format(**facts[name]) for facts in bundles)]
+            for label, form in [
+                ("Reached at all", "{reached}"),
+                ("Reached at the end", "{reached_at_end}"),
+                ("Final error, cm (std)", "{error_cm:.3f} ({error_std_cm:.3f})"),
+                ("Time outside, s (std)", "{outside_s:.1f} ({outside_std_s:.1f})"),
+                ("Overpressure stops", "{stops}"),
+            ]
+        ]
+    return rows + [
+        [label, *(form.format(**facts) for facts in bundles)]
+        for label, form in [
+            ("Tracking error, cm", "{tracking_error_cm:.3f}"),
+            ("Openings a minute, holding", "{openings_per_minute:.0f}"),
+            ("Highest pressure, kPa", "{max_pressure:.1f}"),
+        ]
+    ]
+
+
+def as_text(evaluations: Sequence[Evaluation]) -> str:
+    tables = []
+    for start in range(0, len(evaluations), BUNDLES_PER_TABLE):
+        group = evaluations[start : start + BUNDLES_PER_TABLE]
+        names = [wrap(item.name[-NAME_WIDTH:].replace("\n", "?")) for item in group]
+        tables.append(columns([["On the simulated arm", *names], *as_rows(group)]))
+    return "\n\n".join(tables)

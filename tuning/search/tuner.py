@@ -1,0 +1,157 @@
+"""From recordings to a bundle: learn the surrogate, search, and freeze the best candidate."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from optuna.trial import BaseTrial, FixedTrial
+
+from controller import Controller
+from controller.bundle import Bundle, Check, Provenance, Source, save_bundle
+from controller.errors import UserError
+from controller.mpc import MpcPolicy, Valves
+from controller.rig import Rig
+from controller.terminal import note, progress
+from tuning.data.coverage import check_enough
+from tuning.data.recordings import Recording, Run, all_runs
+from tuning.models.mlp import Transitions
+from tuning.models.surrogate import PREDICTION_S, learn_surrogate
+from tuning.search.cluster import ray_session
+from tuning.search.journal import Journal, Result
+from tuning.search.recipes import RECIPES, aggregator
+from tuning.search.trial import Candidate, Judge
+from tuning.tasks import tuning_tasks
+
+SELF_TESTS = 8
+Propose = Callable[[BaseTrial, int], Candidate]
+
+
+@dataclass(frozen=True)
+class Options:
+    recipe: str = "default"
+    valves: Valves | None = None
+    aggregate: str = "mean"
+    trials: int = 200
+    seed: int = 0
+    resume: bool = False
+    ray_address: str | None = None
+
+
+def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Path) -> Bundle:
+    """Write the bundle to `output`, and the search's journal beside it."""
+    aggregator(options.aggregate)
+    runs = all_runs(recordings)
+    check_enough(runs, rig)
+    recipe, data = RECIPES[options.recipe], Transitions.of(runs)
+    valves = options.valves or recipe.valves
+    journal = _open_journal(recordings, rig, options, valves, output)
+    # The surrogate's seeds come first, then one for each trial.
+    first_seed = 1_000_000 * options.seed
+
+    def propose(trial: BaseTrial, number: int) -> Candidate:
+        training, settings = recipe.training(trial, data), recipe.settings(trial, rig, valves)
+        return Candidate(training, settings, first_seed + 100 + number)
+
+    note("Learning the surrogate")
+    surrogate = learn_surrogate(runs, rig, recipe.surrogate(data), first_seed)
+    note(f"It predicts the tip {PREDICTION_S:g} s ahead to {surrogate.error_cm:.2f} cm")
+    results = _search(
+        Judge(rig, data, surrogate, recipe, options.aggregate), propose, options, journal
+    )
+    best = min(results, key=lambda result: result.score)
+    if math.isinf(best.score):
+        raise UserError("no trial gave a working model. Use more --trials, or check the data.")
+
+    policy = propose(FixedTrial(best.parameters), best.number).policy(data)
+    provenance = Provenance(
+        software=version("softarm"),
+        recipe=options.recipe,
+        aggregate=options.aggregate,
+        seed=options.seed,
+        data=[Source(recording.path.name, recording.sha256) for recording in recordings],
+        samples=sum(len(run.valves) for run in runs),
+        surrogate_error_cm=surrogate.error_cm,
+        scores=[result.score for result in results],
+        parameters=best.parameters,
+    )
+    bundle = Bundle(rig, policy, provenance, make_self_test(policy, rig, runs))
+    save_bundle(bundle, output)
+    return bundle
+
+
+def make_self_test(policy: MpcPolicy, rig: Rig, runs: Sequence[Run]) -> list[Check]:
+    observations = np.vstack([run.observations for run in runs])
+    spread = np.random.default_rng(0).choice(observations, 10 * SELF_TESTS)
+    targets = itertools.cycle(task.target for task in tuning_tasks(rig))
+    checks = Controller(policy, rig).make_checks(zip(spread, targets, strict=False))
+    return list(itertools.islice(checks, SELF_TESTS))
+
+
+def _open_journal(
+    recordings: Sequence[Recording], rig: Rig, options: Options, valves: Valves, output: Path
+) -> Journal:
+    if output.is_dir() or any(output.resolve() == item.path.resolve() for item in recordings):
+        raise UserError(f"{output} is a folder or a recording. Name a bundle file, with -o.")
+    identity = {
+        "software": version("softarm"),
+        "recordings": [recording.sha256 for recording in recordings],
+        "--rig": msgspec.structs.asdict(rig),
+        "--recipe": options.recipe,
+        "--valves": valves,
+        "--aggregate": options.aggregate,
+        "--seed": options.seed,
+    }
+    path = output.with_name(output.name + ".trials")
+    journal = Journal(path, identity, options.resume)
+    if options.resume:
+        note(f"Resuming after {len(journal.results)} finished trials")
+    elif path.exists() and not (output.exists() and output.stat().st_mtime >= path.stat().st_mtime):
+        kept = path.replace(path.with_name(path.name + ".old"))
+        note(f"Starting anew without --resume. The unfinished search is kept as {kept}")
+    return journal
+
+
+def _search(judge: Judge, propose: Propose, options: Options, journal: Journal) -> list[Result]:
+    data_bytes = judge.data.inputs.nbytes + judge.data.targets.nbytes
+    with (
+        ray_session(options.ray_address, data_bytes) as folder,
+        progress("Tuning", options.trials) as advance,
+        warnings.catch_warnings(action="ignore"),  # Ray's notices are for its own users
+    ):
+        import ray
+        from ray import tune as ray_tune
+
+        from tuning.search.searcher import OrderedSearch, Worker
+
+        workers = max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+        def show(_: Result) -> None:
+            advance(f"best score {min(result.score for result in search.results.values()):.2f}")
+
+        window = journal.begin(3 * workers)
+        search = OrderedSearch(propose, options.trials, window, options.seed, journal, show)
+        grid = ray_tune.Tuner(
+            ray_tune.with_parameters(Worker, judge=judge),
+            tune_config=ray_tune.TuneConfig(
+                search_alg=search, num_samples=-1, max_concurrent_trials=workers, reuse_actors=True
+            ),
+            run_config=ray_tune.RunConfig(
+                storage_path=str(folder / "tune"),
+                verbose=0,
+                failure_config=ray_tune.FailureConfig(max_failures=2),
+                checkpoint_config=ray_tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+        if len(search.results) < options.trials:
+            cause = str(grid.errors[0]).strip().splitlines()[-1] if grid.errors else "interrupted"
+            raise UserError(
+                f"a trial failed: {cause}\nEvery node needs the same softarm[tune] and enough "
+                "memory. Then go on with --resume."
+            )
+    return [search.results[number] for number in range(options.trials)]
