@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from controller.files import write_atomically
 from controller.model import Model
 from controller.planner import Planner, PlannerSettings
 from controller.rig import Rig
-from controller.terminal import columns, note, print_json
+from controller.terminal import columns, note, print_json, wrap
 
 Solve = Callable[[Floats, Floats], Floats]  # a state and a target give the controls
 ROUNDS = 5
@@ -60,7 +61,7 @@ def run(path: Path | None, save: Path | None, with_peers: bool, as_json: bool) -
     best = problem.best_cost
     if best is None and len(costs) > 1:
         best = np.min(list(costs.values()), axis=0)
-    results = {
+    results: dict[str, dict[str, Any]] = {
         name: {
             "median_s": float(np.median(seconds)),
             "p99_s": float(np.quantile(seconds, 0.99)),
@@ -73,16 +74,13 @@ def run(path: Path | None, save: Path | None, with_peers: bool, as_json: bool) -
     if as_json:
         print_json({"instances": len(problem.x0), "kernels": isa, "solvers": results})
         return
-    print(
-        f"{len(problem.x0)} cold solves of {'a made-up problem' if path is None else path.name}, {isa} kernels"
-    )
+    title = path.name if path else "a made-up problem"
+    print(wrap(f"{len(problem.x0)} cold solves of {title}, with the {isa} kernels"))
     rows = [["Solver", "Median, ms", "p99, ms", "Within 1%", "Time ratio"]]
     for name, result in results.items():
-        median, p99, near, ratio = result.values()
-        assert median and p99
-        rows.append(
-            [name, f"{median * 1e3:.3f}", f"{p99 * 1e3:.3f}", str(near or "-"), f"{ratio:.1f}"]
-        )
+        near = "-" if best is None else str(result["within_1_percent"])
+        times = [f"{result[key] * 1e3:.3f}" for key in ("median_s", "p99_s")]
+        rows.append([name, *times, near, f"{result['time_ratio']:.1f}"])
     print(columns(rows))
 
 

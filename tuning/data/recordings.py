@@ -49,7 +49,8 @@ class Recording:
 
 def load_recordings(paths: Sequence[Path], rig: Rig) -> list[Recording]:
     """Load files, and the CSV files below folders. One error names every file that is wrong."""
-    recordings, problems = {}, []
+    recordings: dict[str, Recording] = {}
+    problems = []
     for path in _files(paths):
         try:
             recording = _load(path, rig)
@@ -100,7 +101,7 @@ def _load(path: Path, rig: Rig) -> Recording:
         pressures = observations[:, : rig.chambers]
         peaks.append(np.nan_to_num(pressures).max())
         overpressures += _overpressures(lines, pressures, rig)
-        for start, stop in stretches(np.isfinite(observations).all(axis=1)):
+        for start, stop in stretches(np.isfinite(observations.sum(axis=1))):
             whole = slice(start, stop)
             run = _resample(time_s[whole], observations[whole], valves[rows[whole]], rig.period_s)
             if len(run.valves) > 1:

@@ -43,7 +43,7 @@ def parse_table(content: bytes, rig: Rig) -> Table:
         raise UserError("it has a header but no rows. Record again, or leave this file out.")
 
     def columns(which: list[str]) -> Floats:
-        return numbers.reindex(columns=which, fill_value=1.0).to_numpy(np.float64, copy=True)
+        return np.array(numbers.reindex(columns=which, fill_value=1.0), np.float64)
 
     return Table(
         lines=numbers.index.to_numpy(np.int64),
@@ -153,10 +153,9 @@ def _to_numbers(cells: pd.DataFrame) -> pd.DataFrame:
             numbers[name] = column.astype(np.float64)
             continue
         words = column.astype("string").fillna("").str.strip().str.upper()
-        if words.str.contains(".", regex=False).any():
-            plain = words  # beside decimal points, a comma may group thousands: refuse it
-        else:
-            plain = words.str.replace(",", ".")
+        # Beside decimal points a comma may group thousands, so it stays, and is refused.
+        has_points = words.str.contains(".", regex=False).any()
+        plain = words if has_points else words.str.replace(",", ".")
         plain = plain.str.replace("\u2212", "-").replace({"TRUE": "1", "FALSE": "0"})
         numbers[name] = pd.to_numeric(plain, errors="coerce").astype(np.float64)
         unread = words[numbers[name].isna() & (words != "")]

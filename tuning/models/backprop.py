@@ -44,8 +44,24 @@ def layer_matrix(flat: Floats32, sizes: Ints, layer: int) -> Floats32:
     return matrix
 
 
+@njit(cache=True)
+def _product(
+    m: int,
+    n: int,
+    k: int,
+    a: Floats32,
+    a_steps: tuple[int, int],
+    b: Floats32,
+    c: Floats32,
+    bias: int,
+) -> None:
+    """c (m x n) = a (m x k) b (k x n), plus the row at the address `bias`, unless that is 0."""
+    row, down, across = padded(n), a_steps[0], a_steps[1]
+    _multiply(m, n, k, a.ctypes.data, down, across, b.ctypes.data, row, bias, 0, c.ctypes.data, row)
+
+
 @njit(cache=True, fastmath=True)
-def add_gradient(
+def _find_gradient(
     parameters: Floats32,
     sizes: Ints,
     activation: int,
@@ -55,16 +71,15 @@ def add_gradient(
     transposed: Floats32,
     gradient: Floats32,
 ) -> None:
-    """Write the gradient of the mean smooth L1 loss, for the batch of inputs in values[0]."""
+    """Of the mean smooth L1 loss, for the batch of inputs in values[0]."""
     batch, last = len(targets), len(sizes) - 2
     for layer in range(last + 1):
-        inputs, outputs = sizes[layer], sizes[layer + 1]
-        matrix, row = layer_matrix(parameters, sizes, layer), padded(outputs)
-        source, result = values[layer].ctypes.data, values[layer + 1].ctypes.data
-        weights, bias = matrix.ctypes.data, matrix[inputs].ctypes.data
-        _multiply(batch, outputs, inputs, source, padded(inputs), 1, weights, row, bias, 0, result, row)  # fmt: skip
+        inputs, outputs, result = sizes[layer], sizes[layer + 1], values[layer + 1]
+        matrix = layer_matrix(parameters, sizes, layer)
+        bias = matrix[inputs].ctypes.data
+        _product(batch, outputs, inputs, values[layer], (padded(inputs), 1), matrix, result, bias)
         if layer < last:
-            _activate(activation, batch * row, result)
+            _activate(activation, batch * padded(outputs), result.ctypes.data)
 
     row, scale = padded(sizes[-1]), np.float32(1 / targets.size)
     for sample in range(batch):
@@ -74,27 +89,23 @@ def add_gradient(
             error[i] = scale * min(max(miss, np.float32(-1)), np.float32(1))
         error[sizes[-1] : row] = 0
 
-    ones = np.ones(1, np.float32)
+    one = np.ones(1, np.float32)
     for layer in range(last, -1, -1):
-        inputs, outputs = sizes[layer], sizes[layer + 1]
-        matrix, slopes = (
-            layer_matrix(parameters, sizes, layer),
-            layer_matrix(gradient, sizes, layer),
-        )
-        row, in_row = padded(outputs), padded(inputs)
-        source, after = values[layer].ctypes.data, errors[layer % 2].ctypes.data
-        _multiply(inputs, outputs, batch, source, 1, in_row, after, row, 0, 0, slopes.ctypes.data, row)  # fmt: skip
-        _multiply(1, outputs, batch, ones.ctypes.data, 0, 0, after, row, 0, 0, slopes[inputs].ctypes.data, row)  # fmt: skip
+        inputs, outputs, after = sizes[layer], sizes[layer + 1], errors[layer % 2]
+        slopes, in_row = layer_matrix(gradient, sizes, layer), padded(inputs)
+        _product(inputs, outputs, batch, values[layer], (1, in_row), after, slopes, 0)
+        _product(1, outputs, batch, one, (0, 0), after, slopes[inputs], 0)
         if layer > 0:
+            matrix, before = layer_matrix(parameters, sizes, layer), errors[(layer - 1) % 2]
             for o in range(outputs):
                 line = transposed[o * in_row : (o + 1) * in_row]
                 for i in range(inputs):
                     line[i] = matrix[i, o]
                 line[inputs:] = 0
-            before = errors[(layer - 1) % 2].ctypes.data
-            _multiply(batch, inputs, outputs, after, row, 1, transposed.ctypes.data, in_row, 0, 0, before, in_row)  # fmt: skip
-            _activate_back(activation, batch * in_row, source, before)
-    ones[0] = 1
+            _product(batch, inputs, outputs, after, (padded(outputs), 1), transposed, before, 0)
+            _activate_back(
+                activation, batch * in_row, values[layer].ctypes.data, before.ctypes.data
+            )
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -152,5 +163,5 @@ def run_steps(
                 into[i] = source[i] + jitter[i]
             for i in range(sizes[-1]):
                 wanted[place, i] = targets[sample, i]
-        add_gradient(parameters, sizes, activation, values, wanted, errors, transposed, gradient)
+        _find_gradient(parameters, sizes, activation, values, wanted, errors, transposed, gradient)
         _adam(parameters, gradient, moments, step + 1, rates[index], decay)

@@ -11,7 +11,7 @@ from controller.arrays import Floats
 from controller.bench.problem import Problem
 from controller.bench.solver import Solve
 
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "qpsol": "daqp",
     "qpsol_options": {"error_on_fail": False},
     "max_iter": 16,
@@ -23,7 +23,11 @@ SETTINGS = {
     "jit": True,
     "compiler": "shell",
     "jit_cleanup": False,  # its folder is removed instead
-    "jit_options": {"flags": ["-O3", "-march=native", "-ffast-math"], "cleanup": False},
+    "jit_options": {
+        "flags": ["-O3", "-march=native", "-ffast-math"],
+        "linker_flags": ["-lm"],  # brings in the vector tanh
+        "cleanup": False,
+    },
     "calc_lam_p": False,
     "show_eval_warnings": False,
     **dict.fromkeys(["print_header", "print_iteration", "print_status", "print_time"], False),
@@ -68,8 +72,8 @@ def _expand(problem: Problem, controls: Any, given: Any) -> tuple[Any, Any, Any]
         hidden = ca.tanh(w_in @ point + problem.b1)
         x = x + offset + w_out @ hidden
         slope = 1 - hidden**2
-        inner = ca.horzcat(w_in[:, :nx] @ sensitivity, w_in[:, nx:])
-        sensitivity = ca.horzcat(sensitivity, ca.MX(nx, nu)) + w_out @ (inner * slope)
+        jacobian = w_out @ (w_in * slope)
+        sensitivity = ca.horzcat(sensitivity + jacobian[:, :nx] @ sensitivity, jacobian[:, nx:])
 
         weight, error = ca.DM(problem.F if t == horizon - 1 else problem.Q), x[nx - 2 :] - target
         # The floors keep the logarithm finite, since -ffast-math cannot detect a NaN.

@@ -32,9 +32,9 @@ def summarise(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "targets": len(runs),
         **{key: sum(run[key] for run in runs) for key in ("reached", "reached_at_end")},
         "error_cm": float(np.mean(errors)),
-        "error_std_cm": float(np.std(errors)),
+        "error_std_cm": float(np.std(errors, ddof=1)),
         "outside_s": float(np.mean(outside)),
-        "outside_std_s": float(np.std(outside)),
+        "outside_std_s": float(np.std(outside, ddof=1)),
     }
 
 

@@ -4,7 +4,9 @@ Ray reads some of these settings when it is imported, so import it only inside t
 """
 
 import ipaddress
+import logging
 import os
+import secrets
 import site
 import socket
 import subprocess
@@ -13,6 +15,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from controller.errors import UserError
 from tuning.search import janitor
@@ -20,7 +23,6 @@ from tuning.search import janitor
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_BACKEND_LOG_LEVEL": "warning",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the journal is the checkpoint
@@ -67,9 +69,13 @@ def private_environment() -> Iterator[Path]:
     with _scratch_folder() as folder:
         # Ray asks cloud metadata addresses where it runs, unless it finds this file in HOME.
         (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+        (folder / ".ray").mkdir(mode=0o700)
+        (folder / ".ray" / "auth_token").touch(mode=0o600)
+        (folder / ".ray" / "auth_token").write_text(secrets.token_hex())
         private = {
             "HOME": str(folder),
             janitor.MARK: str(folder),
+            "SPT_NOENV": "1",  # or a process's title overwrites its environment, and the mark
             # What the true HOME would have given the workers.
             "PYTHONUSERBASE": site.getuserbase(),
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
@@ -84,7 +90,7 @@ def ray_session(address: str | None, data_bytes: int) -> Iterator[Path]:
     with ExitStack() as stack:
         if address is None:
             folder = stack.enter_context(private_environment())
-            options = {
+            options: dict[str, Any] = {
                 "address": "local",
                 "include_dashboard": False,
                 "num_gpus": 0,
@@ -105,7 +111,7 @@ def ray_session(address: str | None, data_bytes: int) -> Iterator[Path]:
             raise RuntimeError("Ray was imported too early to be kept on loopback")
         stack.callback(ray.shutdown)
         try:
-            ray.init(logging_level="CRITICAL", log_to_driver=False, **options)
+            ray.init(logging_level=logging.CRITICAL, log_to_driver=False, **options)
         except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
             raise UserError(f"Ray did not start, or refused us: {error}") from None
         yield folder

@@ -16,9 +16,8 @@ def _marked(folder: str) -> list[psutil.Process]:
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            # Workers overwrite their environment with a title, but they are the raylet's children.
             if process.environ().get(MARK) == folder:
-                found += [process, *process.children(recursive=True)]
+                found.append(process)
     return found
 
 

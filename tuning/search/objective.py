@@ -43,7 +43,7 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSetting
     """A few tied weights. Only their ratios matter, so the final x weight is fixed."""
     final = 100.0
     running = final * trial.suggest_float("running_share", 1e-3, 3e-2, log=True)
-    y_ratio = trial.suggest_float("y_ratio", 0.7, 2.5, log=True)
+    y_ratio = trial.suggest_float("y_ratio", 0.8, 1.4, log=True)
     # Rounding ignores a small command, so binary valves need effort to be nearly free.
     effort = trial.suggest_float("effort", 0.02 if valves == "pulse" else 1e-3, 1.0, log=True)
     cost = Cost(

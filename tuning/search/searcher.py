@@ -38,7 +38,8 @@ class OrderedSearch(Searcher):
         self.results: dict[int, Result] = {}
         self.has_failed = False
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+    def suggest(self, trial_id: str) -> Any:
+        """A trial's configuration, None while a result is awaited, or FINISHED."""
         while (number := len(self._asked)) < self._trials and not self.has_failed:
             if (due := number - self._window) >= 0:
                 if due not in self.results:

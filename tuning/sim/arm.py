@@ -30,11 +30,12 @@ class SimulatedArm:
         slack = self._rng.uniform(-HOME_SLACK, HOME_SLACK, self.rig.modules)
         friction = np.full_like(volumes, HOME_FRICTION)
         self._state = physics.resting_state(self.constants, volumes, friction, slack)
-        self.truth = np.empty(self.rig.states)
+        self.truth: Floats = np.empty(self.rig.states)
         physics.measure(self.constants, self._state, self.truth)
 
     def observe(self) -> Floats:
-        return self.truth + self._noise * self._rng.standard_normal(len(self._noise))
+        noise: Floats = self._noise * self._rng.standard_normal(len(self._noise))
+        return self.truth + noise
 
     def advance(self, valves: Floats) -> None:
         physics.advance(self.constants, self._state, valves, self.rig.period_s)

@@ -39,6 +39,14 @@ class Babbler:
 
     def _explore(self) -> Iterator[Floats]:
         rig, rng = self._rig, self._rng
+        if rng.random() < 0.5:
+            # The workspace's near edge is reached only from home, by filling one side alone.
+            filling = np.zeros((rig.modules, 2))
+            filling[:, rng.integers(2)] = rng.uniform(-0.5, 1, rig.modules)
+            filling[rng.integers(rig.modules)] *= 2
+            yield from self._seek(filling.ravel(), seconds=30)
+            yield from self._jiggle(seconds=rng.uniform(0, 6))
+            yield from self._seek(filling.ravel() * rng.random(rig.chambers), seconds=20)
         while True:
             kind = rng.random()
             if kind < 0.25:
@@ -55,6 +63,7 @@ class Babbler:
         goal = drained + filling.clip(0, 1) * (rig.ceiling_kpa - 0.3 - drained)
         for _ in range(rig.steps(seconds)):
             error = goal - self._pressures
+            error[(filling <= 0) & (error > 0)] = 0  # a partner's filling sucks an empty one low
             if np.abs(error).max() < 0.5:
                 return
             yield np.sign(error) * (np.abs(error) > 0.4)

@@ -1,0 +1,141 @@
+/* The core under sanitizers and on other CPUs: every size and instruction set stays in its block,
+ * agrees with plain loops, and keeps its promises on any input. The Python tests check the
+ * mathematics against SciPy.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels.h"
+
+#define CHECK(condition)                                                                         \
+    ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+
+static unsigned long long seed = 1;
+
+static double uniform(double low, double high)
+{
+    seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
+    return low + (high - low) * (double)(seed >> 11) / 9007199254740992.0;
+}
+
+static int between(int low, int high) { return (int)uniform(low, high + 1); }
+
+static float *random_floats(int count, double size)
+{
+    float *values = malloc(count * sizeof(float));
+    for (int i = 0; i < count; i++)
+        values[i] = (float)uniform(-size, size);
+    return values;
+}
+
+static void test_products(const sa_kernels *kernels)
+{
+    int m = between(1, 30), n = between(1, 150), k = between(1, 40), flip = between(0, 1);
+    int row = (n + SA_PAD - 1) / SA_PAD * SA_PAD, a_row = flip ? 1 : k, a_col = flip ? m : 1;
+    float *a = random_floats(m * k, 1), *b = random_floats(k * row, 1);
+    float *start = random_floats(row, 1), *c = random_floats(m * row, 1);
+    float *first = random_floats(row, 1);
+    kernels->multiply(m, n, k, a, a_row, a_col, b, row, start, 0, c, row);
+    kernels->multiply_row(n, k, a, b, row, start, first);
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < n; j++) {
+            double sum = start[j], row_sum = start[j];
+            for (int p = 0; p < k; p++) {
+                sum += (double)a[i * a_row + p * a_col] * b[p * row + j];
+                row_sum += (double)a[p] * b[p * row + j];
+            }
+            CHECK(fabs(c[i * row + j] - sum) < 1e-4 && fabs(first[j] - row_sum) < 1e-4);
+        }
+    free(a), free(b), free(start), free(c), free(first);
+}
+
+static void test_activations(const sa_kernels *kernels)
+{
+    for (sa_activation activation = SA_RELU; activation <= SA_SELU; activation++) {
+        float x[SA_PAD] = {NAN, 1e30f, -1e30f, 0}, y[SA_PAD];
+        for (int i = 0; i < SA_PAD; i++)
+            y[i] = x[i] = i < 4 ? x[i] : (float)uniform(-i, i);
+        kernels->activate(activation, SA_PAD, y);
+        CHECK(isnan(y[0]));
+        for (int i = 1; i < SA_PAD; i++) {
+            double selu = 1.0507009873554805 * (x[i] > 0 ? x[i] : 1.6732632423543772 * expm1(x[i]));
+            double exact[] = {fmax(x[i], 0), tanh(x[i]), 1 / (1 + exp(-(double)x[i])), selu};
+            CHECK(fabs(y[i] - exact[activation]) < 1e-6 * (1 + fabs(exact[activation])));
+        }
+    }
+}
+
+static sa_mpc_options random_options(int chambers)
+{
+    sa_mpc_options options = {
+        .planner = {.horizon = between(1, 25), .iterations = between(1, 10), .tolerance = 1e-3f,
+                    .one_way = between(0, 1),
+                    .cost = {.chambers = chambers, .min_kpa = 97, .max_kpa = 118, .soft_kpa = .01f}},
+        .guard = {117, 117.35f, 0.7f, 92, 160, between(0, 1) ? 1 : 0.04f},
+        .trust = (float)uniform(0.5, 1), .bias_rate = (float)uniform(0, 0.5),
+    };
+    options.replan_every = between(1, options.planner.horizon);
+    sa_cost *cost = &options.planner.cost;
+    for (int i = 0; i < 2; i++)
+        cost->tip[i] = powf(10, between(-3, 4)), cost->final_tip[i] = powf(10, between(-3, 4));
+    for (int i = 0; i < 2 * chambers; i++)
+        cost->valve[i] = powf(10, between(-3, 4)), cost->barrier[i / 2] = (float)between(0, 100);
+    return options;
+}
+
+static void test_steps(sa_isa isa)
+{
+    int chambers = between(1, SA_MAX_CHAMBERS), nx = chambers + 2 * between(1, 20);
+    int nu = 2 * chambers, nz = nx + nu, count = 2 * (nz + nx), inputs = nz;
+    sa_mlp_shape shape = {nx, nu, between(1, 4), {0}, (sa_activation)between(0, 3), isa};
+    for (int l = 0; l <= shape.hidden; l++) {
+        int outputs = l < shape.hidden ? (shape.width[l] = between(1, 70)) : nx;
+        count += (inputs + 1) * outputs, inputs = outputs;
+    }
+    float *values = random_floats(count, between(0, 9) ? 0.3 : 1e10);
+    for (int i = 0; i < nz; i++)
+        values[i] = i < chambers ? 107 : 0, values[nz + i] = 3;
+    for (int i = 0; i < nx; i++)
+        values[2 * nz + nx + i] = 0.3f;
+
+    /* One byte off, so that the block's own alignment is tested. */
+    char *mlp_block = malloc(sa_mlp_size(&shape) + 1);
+    sa_mlp *mlp = sa_mlp_init(mlp_block + 1, &shape, values);
+    sa_mpc_options options = random_options(chambers);
+    void *mpc_block = malloc(sa_mpc_size(mlp, &options));
+    sa_mpc *mpc = sa_mpc_init(mpc_block, mlp, &options);
+    double *observation = malloc(nx * sizeof(double)), *valves = malloc(nu * sizeof(double));
+    for (int step = 0; step < 20; step++) {
+        double path[] = {uniform(-9, 9), uniform(-9, 9), uniform(-9, 9), uniform(-9, 9)};
+        double poisons[] = {NAN, INFINITY, -1e300};
+        int is_poisoned = step % 7 == 3;
+        for (int i = 0; i < nx; i++)
+            observation[i] = i < chambers ? uniform(95, 120) : uniform(-5, 5);
+        if (is_poisoned)
+            observation[between(0, nx - 1)] = poisons[between(0, 2)];
+        sa_status status = sa_mpc_step(mpc, observation, path, between(1, 2), valves);
+        CHECK(!is_poisoned || status == SA_NOT_FINITE);
+        for (int i = 0; i < nu; i++) {
+            CHECK(valves[i] == 0 || (valves[i] >= options.guard.min_pulse && valves[i] <= 1));
+            CHECK(!is_poisoned || valves[i] == 0);
+            CHECK(i % 2 || observation[i / 2] < 117 || valves[i] == 0);
+        }
+    }
+    options.planner.horizon = SA_MAX_HORIZON + 1, shape.width[0] = 0;
+    CHECK(sa_mpc_size(mlp, &options) == 0 && sa_mlp_size(&shape) == 0);
+    free(values), free(mlp_block), free(mpc_block), free(observation), free(valves);
+}
+
+int main(void)
+{
+    for (sa_isa isa = SA_PORTABLE; isa <= sa_isa_best(); isa++) {
+        for (int round = 0; round < 60; round++) {
+            test_products(sa_kernels_choose(isa));
+            test_activations(sa_kernels_choose(isa));
+            test_steps(isa);
+        }
+        printf("core: instruction set %d is sound\n", (int)isa);
+    }
+    return 0;
+}

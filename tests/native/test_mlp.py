@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from support import Network
+
+from controller.core import ISA_NAMES
+from controller.model import ACTIVATIONS, Model
+
+
+@pytest.mark.parametrize("isa", ISA_NAMES)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(
+    ("hidden", "states", "controls"),
+    [([140], 24, 8), ([17, 256], 12, 4), ([33, 16, 101], 36, 12), ([64, 7, 50, 19], 48, 16)],
+)
+def test_inference_and_jacobian(isa, activation, hidden, states, controls):
+    network = Network(hidden, activation, states, controls)
+    model = Model(network.weights(), isa)
+    rng = np.random.default_rng(1)
+    x, u = network.centre + rng.normal(size=states) * 3, rng.random((3, controls))
+
+    expected = [network.step(x, u[0])]
+    expected += [network.step(expected[0], u[1])]
+    np.testing.assert_allclose(model.predict(x, u[:2]), expected, atol=3e-5)
+
+    def step(point):
+        return network.step(point[:states], point[states:])
+
+    point, nudges = np.r_[x, u[0]], 1e-6 * np.eye(states + controls)
+    differences = np.array([step(point + d) - step(point - d) for d in nudges]).T / 2e-6
+    np.testing.assert_allclose(model.jacobian(x, u[0]), differences, atol=2e-6)

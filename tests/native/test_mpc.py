@@ -1,0 +1,115 @@
+"""The MPC step, on a toy arm whose model is known: chambers 0 and 1 move the tip in x and y."""
+
+import numpy as np
+import pytest
+
+from controller import Controller
+from controller.model import Weights
+from controller.mpc import MpcPolicy, MpcSettings
+from controller.planner import Cost, PlannerSettings
+from controller.rig import Rig
+
+RIG = Rig(modules=1, markers_per_module=1)
+FLOW = np.array([[1.0, -1, 0, 0], [0, 0, 1, -1]])
+HOME = np.array([100.0, 100, 0, 0])
+
+
+def toy(valves="pulse", kpa_per_step=0.3, **settings):
+    change = np.vstack([kpa_per_step * FLOW, 0.1 * FLOW])
+    layers = [(np.eye(8)[4:], np.ones(4)), (change / 0.1, np.zeros(4))]
+    scalings = (np.zeros(8), np.ones(8)), (np.zeros(4), np.full(4, 0.1))
+    cost = Cost(
+        tip=(10, 10), final_tip=(10, 10), valve=[0.01] * 4, barrier=[0, 0],
+        min_kpa=97, max_kpa=118, soft_kpa=0.01,
+    )  # fmt: skip
+    planner = PlannerSettings(horizon=6, iterations=30, tolerance=1e-6, one_way=True, cost=cost)
+    settings = MpcSettings(planner=planner, valves=valves, **settings)
+    return Controller(MpcPolicy(Weights.pack(*scalings, layers, "relu"), settings), RIG)
+
+
+def drive(controller, target, steps, kpa_per_step=0.3, drift=0.0, lag=0.0):
+    x, flow, states, commands = HOME, 0, [], []
+    for _ in range(steps):
+        commands.append(controller.step(x, target))
+        flow = lag * flow + (1 - lag) * FLOW @ commands[-1]
+        x = x + np.r_[kpa_per_step * flow, 0.1 * flow] + drift
+        states.append(x)
+    return np.array(states), np.array(commands)
+
+
+@pytest.mark.parametrize("replan_every", [1, 4])
+def test_pulses_reach_a_target_between_whole_steps(replan_every):
+    states, valves = drive(toy(replan_every=replan_every), [0.73, 0.26], 30)
+    np.testing.assert_allclose(states[-1, 2:], [0.73, 0.26], atol=0.004)
+    assert not ((valves > 0) & (valves < 0.0399)).any()
+
+
+def test_binary_valves_are_rounded():
+    states, valves = drive(toy("binary"), [0.73, 0.26], 30)
+    assert set(valves.ravel()) == {0, 1}
+    np.testing.assert_allclose(states[-1, 2:], [0.7, 0.3])
+
+
+def test_between_plans_feedback_answers_a_push():
+    controller, seen = toy(replan_every=5), HOME + np.array([0, 0, 0.0, 0])
+    path = np.arange(8)[:, None] * [0.05, 0.05]
+    seen += np.r_[0.3, 0.3, 0.1, 0.1] * controller.step(seen, path)[0]
+    # Neither a new target nor a new plan counts here: only the gains.
+    valves = controller.step(seen + np.array([0, 0, 0.02, -0.02]), [-9, -9])
+    np.testing.assert_allclose(valves, [0.31, 0, 0.67, 0], atol=0.03)
+
+
+def test_the_error_estimate_removes_a_steady_offset():
+    leak = np.array([0, 0, -0.04, 0])
+    plain, _ = drive(toy(), [1, 1], 80, drift=leak)
+    corrected, _ = drive(toy(bias_rate=0.2), [1, 1], 80, drift=leak)
+    assert abs(plain[-1, 2] - 1) > 0.035 and abs(corrected[-1, 2] - 1) < 0.005
+
+
+def test_valves_rest_inside_the_band_until_the_tip_leaves_the_wider_one():
+    controller = toy(hold_cm=0.02, release_cm=0.05)
+    opened = [controller.step(HOME, [error, 0]).any() for error in (0.04, 0.01, 0.04, 0.06, 0.04)]
+    assert opened == [True, False, False, True, True]
+
+
+def test_one_glitch_is_ignored_and_a_lasting_jump_is_believed():
+    controller, jumped = toy(trust=0.8), HOME + np.array([0, 0, 5.0, 0])
+    assert not controller.step(HOME, [0, 0]).any()
+    assert not controller.step(jumped, [0, 0]).any()
+    assert controller.step(jumped, [0, 0])[1] == 1
+
+
+@pytest.mark.parametrize("valves", ["pulse", "binary"])
+@pytest.mark.parametrize("kpa_per_step", [0.1, 0.4, 1.0, 2.5])
+@pytest.mark.parametrize("lag", [0, 0.4])
+def test_the_guard_holds_when_the_model_sees_no_pressure(valves, kpa_per_step, lag):
+    states, _ = drive(toy(valves, kpa_per_step=0), [99, 99], 300, kpa_per_step, lag=lag)
+    assert 114 < states[:, :2].max() < 117.6
+
+
+def test_the_guard_vents_a_chamber_that_rises_by_itself():
+    states, valves = drive(toy(), [99, 99], 200, drift=np.array([0.15, 0, 0, 0]))
+    assert states[:, 0].max() < 117.6 and valves[:, 1].any()
+
+
+def test_a_low_glitch_does_not_open_a_full_chamber():
+    controller = toy()
+    for kpa in (117.1, 101.0, 117.1):
+        assert controller.step([kpa, 100, 0, 0], [9, 9])[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("observation", "target"),
+    [
+        ([100, 100, np.nan, 0], [1, 1]),
+        ([-1, -1, 0, 0], [1, 1]),
+        ([192.4, 100, 0, 0], [1, 1]),
+        (HOME, [np.inf, 1]),
+        (HOME, [[1, 1], [np.nan, 1]]),
+    ],
+)
+def test_unusable_input_closes_the_valves_and_leaves_no_trace(observation, target):
+    controller = toy(trust=0.8, bias_rate=0.2, replan_every=3)
+    fresh = drive(controller, [0.5, 0.3], 10)[1]
+    assert not controller.step(observation, target).any()
+    np.testing.assert_array_equal(drive(controller, [0.5, 0.3], 10)[1], fresh)

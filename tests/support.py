@@ -1,0 +1,83 @@
+"""Helpers that tests share."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from controller.model import Weights
+
+ROOT = Path(__file__).parent.parent
+SOFTARM = str(Path(sys.executable).with_name("softarm"))
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+FUNCTIONS = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "selu": lambda x: SELU_SCALE * np.where(x > 0, x, SELU_ALPHA * np.expm1(x)),
+}
+
+
+def need(condition, reason):
+    """Skip without something optional, except in CI, where nothing may be missing."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / name
+    need(path.exists(), f"../shared/{name} is not here")
+    return path
+
+
+def tool(name):
+    need(shutil.which(name), f"{name} is not installed")
+    return name
+
+
+def softarm(*arguments, ok=True, **options):
+    command = [SOFTARM, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert "Traceback" not in done.stderr
+    assert (done.returncode == 0) == ok, done.stderr
+    return done
+
+
+def words(text):
+    """Text without its line breaks."""
+    return " ".join(text.split())
+
+
+class Network:
+    """A random network, with plain float64 inference to compare the core with."""
+
+    def __init__(self, hidden, activation, states=24, controls=8, seed=0):
+        rng = np.random.default_rng(seed)
+        sizes = [states + controls, *hidden, states]
+        self.activation = activation
+        gain = 3 if activation == "sigmoid" else 1  # or a deep one barely responds
+        self.layers = [
+            (gain * rng.normal(size=(b, a)) / np.sqrt(a), rng.normal(size=b) / 4)
+            for a, b in itertools.pairwise(sizes)
+        ]
+        self.centre = np.r_[np.full(controls // 2, 107.0), np.zeros(states - controls // 2)]
+        self.in_scaling = (
+            np.r_[self.centre, np.full(controls, 0.3)],
+            np.r_[rng.uniform(3, 5, states), np.full(controls, 0.5)],
+        )
+        self.out_scaling = (rng.normal(size=states) / 100, rng.uniform(0.1, 0.2, states))
+
+    def weights(self):
+        return Weights.pack(self.in_scaling, self.out_scaling, self.layers, self.activation)
+
+    def step(self, x, u):
+        values = (np.r_[x, u] - self.in_scaling[0]) / self.in_scaling[1]
+        for matrix, bias in self.layers[:-1]:
+            values = FUNCTIONS[self.activation](matrix @ values + bias)
+        matrix, bias = self.layers[-1]
+        return x + self.out_scaling[0] + self.out_scaling[1] * (matrix @ values + bias)

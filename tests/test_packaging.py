@@ -1,0 +1,66 @@
+"""What users install: a wheel, built from the sdist, used away from the checkout."""
+
+import platform
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, need, tool, words
+
+
+def run(*command, cwd=None):
+    return subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The folder of programs of a fresh environment with the base install."""
+    folder = tmp_path_factory.mktemp("package")
+    left_out = shutil.ignore_patterns(".*", "build", "demo", "*.so", "*.egg-info")
+    shutil.copytree(ROOT, folder / "source", ignore=left_out)
+    run(sys.executable, "-m", "build", "-o", folder, folder / "source").check_returncode()
+    run(sys.executable, "-m", "venv", folder / "env").check_returncode()
+    run(folder / "env/bin/pip", "install", *folder.glob("*.whl")).check_returncode()
+    return folder / "env/bin"
+
+
+def test_the_base_install_runs_bundles_and_points_to_the_extra(installed, bundle, tmp_path):
+    assert "checks passed" in run(installed / "softarm", "inspect", bundle, cwd=tmp_path).stdout
+    assert "cold solves" in run(installed / "softarm", "bench", cwd=tmp_path).stdout
+    refused = run(installed / "softarm", "demo", cwd=tmp_path)
+    assert refused.returncode == 1 and "pip install '.[tune]'" in words(refused.stderr)
+
+
+def test_the_wheel_holds_every_file_of_the_packages(installed):
+    (site,) = installed.parent.glob("lib/*/site-packages")
+    for package in ("controller", "tuning"):
+        for file in (ROOT / package).rglob("*.*"):
+            assert (
+                file.suffix in (".pyc", ".nbi", ".nbc") or (site / file.relative_to(ROOT)).exists()
+            )
+
+
+def on_cpu(cpu, installed, program, *arguments):
+    need(platform.machine() == "x86_64", "this is a test of x86-64 wheels")
+    emulator = [tool("qemu-x86_64"), "-cpu", cpu]
+    done = run(*emulator, installed / "python", "-c", program, *arguments, cwd=installed)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_bundle_passes_its_self_test_on_a_cpu_without_avx512(installed, bundle):
+    program = (
+        "import sys; from controller import Controller, core; Controller.load(sys.argv[1]);"
+        "print(core.ISA_NAMES[core.lib.sa_isa_best()])"
+    )
+    assert on_cpu("Haswell", installed, program, bundle) == "avx2"
+
+
+def test_the_core_runs_on_the_oldest_x86_64(installed):
+    # Without NumPy, which has a floor of its own.
+    program = (
+        "from controller.core import ffi, lib; x = ffi.new('float[16]', [0.5]);"
+        "lib.sa_activate(lib.SA_TANH, 1, x); print(lib.sa_isa_best(), round(x[0], 4))"
+    )
+    assert on_cpu("qemu64", installed, program) == "0 0.4621"
