@@ -60,7 +60,7 @@ class Network:
         rng = np.random.default_rng(seed)
         sizes = [states + controls, *hidden, states]
         self.activation = activation
-        gain = 3 if activation == "sigmoid" else 1  # or a deep one barely responds
+        gain = 2 if activation == "sigmoid" else 1  # or a deep one barely responds
         self.layers = [
             (gain * rng.normal(size=(b, a)) / np.sqrt(a), rng.normal(size=b) / 4)
             for a, b in itertools.pairwise(sizes)

@@ -75,17 +75,20 @@ def test_one_step_is_bounded_least_squares(seed):
 def test_as_good_as_scipy_on_a_moving_target_with_a_barrier(hidden, activation):
     network, horizon = Network(hidden, activation, states=8, controls=4), 5
     x0 = network.centre + np.r_[8, -7, np.zeros(6)]
-    path = np.linspace([0.1, -0.1], [0.8, -0.5], horizon + 1)
+    states = [x0]
+    for _ in range(horizon):
+        states.append(network.step(states[-1], [1.5, 0.5, 0, 0.7]))  # past what a valve can do
+    path = np.array(states)[:, -2:]
 
     def cost(flat):
-        x, total = x0, 0.5 * flat @ flat
+        x, total = x0, 0.02 * flat @ flat
         for t, u in enumerate(flat.reshape(horizon, 4), 1):
             x = network.step(x, u)
             total += (x[-2:] - path[t]) ** 2 @ (F if t == horizon else Q)
-            total -= 2 * np.log((x[:2] - 97) * (118 - x[:2]) / 10.5**2).sum()
+            total -= 0.05 * np.log((x[:2] - 97) * (118 - x[:2]) / 10.5**2).sum()
         return total
 
-    controls, _ = planner(network.weights(), horizon, barrier=2).solve(x0, path)
+    controls, _ = planner(network.weights(), horizon, effort=0.02, barrier=0.05).solve(x0, path)
     best = minimize(cost, np.zeros(4 * horizon), bounds=[(0, 1)] * 4 * horizon, tol=1e-12)
     assert best.fun < 0.99 * cost(np.zeros(4 * horizon))
     assert cost(controls.ravel()) < 1.001 * best.fun

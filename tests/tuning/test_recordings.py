@@ -98,6 +98,7 @@ def with_cell(log, column, value):
         (lambda log: with_cell(log, "M3X", "oops"), "line 12: M3X is 'oops'"),
         (lambda log: with_cell(log, "TIME", "1,234"), "line 12: TIME is '1,234'"),
         (lambda log: log.to_csv(index=False).replace(".", ","), "semicolons"),
+        (lambda log: log.assign(GATE=""), "GATE hold no numbers"),
         (lambda log: log[:1], "no usable rows"),
         (lambda log: "", "empty"),
         (lambda log: "just some words\n", "no header"),

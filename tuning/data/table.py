@@ -41,6 +41,8 @@ def parse_table(content: bytes, rig: Rig) -> Table:
     numbers = _to_numbers(cells).dropna(how="all")
     if numbers.empty:
         raise UserError("it has a header but no rows. Record again, or leave this file out.")
+    if empty := numbers.columns[numbers.isna().all()].tolist():
+        raise UserError(f"the columns {', '.join(empty)} hold no numbers. Record them too.")
 
     def columns(which: list[str]) -> Floats:
         return np.array(numbers.reindex(columns=which, fill_value=1.0), np.float64)
