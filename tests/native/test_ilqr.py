@@ -89,9 +89,13 @@ def test_as_good_as_scipy_on_a_moving_target_with_a_barrier(hidden, activation):
         return total
 
     controls, _ = planner(network.weights(), horizon, effort=0.02, barrier=0.05).solve(x0, path)
-    best = minimize(cost, np.zeros(4 * horizon), bounds=[(0, 1)] * 4 * horizon, tol=1e-12)
-    assert best.fun < 0.99 * cost(np.zeros(4 * horizon))
-    assert cost(controls.ravel()) < 1.001 * best.fun
+    ours, closed = controls.ravel(), np.zeros(4 * horizon)
+    polished, fresh = (
+        minimize(cost, u, bounds=[(0, 1)] * len(u), tol=1e-12) for u in (ours, closed)
+    )
+    assert fresh.fun < 0.99 * cost(closed)
+    assert cost(ours) < 1.0001 * polished.fun
+    assert cost(ours) < 1.01 * fresh.fun  # which may be another local minimum
 
 
 @pytest.mark.parametrize(("kpa", "valve"), [(121.0, 1), (95.0, 0)])
