@@ -7,11 +7,11 @@ NATIVE := $(wildcard native/*.c)
 STRICT := -std=c11 -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Werror
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: setup demo test lint test-native test-arm64 clean
+.PHONY: setup demo test lint test-native test-arm64 test-firmware clean
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml setup.py $(wildcard native/*)
+$(INSTALLED): pyproject.toml setup.py $(wildcard native/* firmware/core/* firmware/virtual/*)
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable '.[tune,dev]'
 	touch $@
@@ -38,5 +38,18 @@ test-arm64:
 		tests/native/test_core.c -lm -o build/test_core_arm64
 	qemu-aarch64 -cpu cortex-a72 build/test_core_arm64
 
+# Every line of the firmware's core must run, and the chips' code must compile without a warning.
+test-firmware:
+	rm -rf build/firmware && mkdir -p build/firmware
+	$(CC) $(STRICT) $(SANITIZE) --coverage -Ifirmware/core firmware/core/*.c \
+		tests/firmware/test_safety.c -o build/firmware/test
+	build/firmware/test
+	gcov --stdout $(patsubst firmware/core/%.c,build/firmware/test-%.gcda,$(wildcard firmware/core/*.c))\
+		 > build/firmware/lines
+	! grep '#####' build/firmware/lines
+	for chip in atmega328p atmega2560; do avr-gcc -mmcu=$$chip -std=gnu11 -O2 -Wall -Wextra -Werror \
+		-DF_CPU=16000000UL -DDEFAULT_LIMITS=0 -Ifirmware/core firmware/core/*.c firmware/avr/*.c \
+		-o build/firmware/$$chip.elf || exit 1; done
+
 clean:
-	rm -rf build dist $(VENV) *.egg-info controller/*.so
+	rm -rf build dist $(VENV) *.egg-info */*.so

@@ -1,30 +1,42 @@
-"""Builds the native core as the extension controller._native."""
+"""Builds the native core, and the firmware's core for the virtual rig."""
 
 from pathlib import Path
 
 from cffi import FFI
 from setuptools import setup
 
-NATIVE = Path("native")
 # No -march: the core picks its instruction set at run time. No -ffast-math: it must see NaNs.
 FLAGS = ["-std=c11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
 
 
-def core() -> FFI:
-    header = (NATIVE / "softarm.h").read_text().splitlines()
+def extension(name: str, header: Path, sources: list[Path]) -> FFI:
+    folders = sorted({source.parent for source in sources})
     ffi = FFI()
-    ffi.cdef("\n".join(line for line in header if not line.startswith("#")))
+    ffi.cdef("".join(line for line in header.read_text().splitlines(True) if line[0] != "#"))
     ffi.set_source(
-        "controller._native",
-        '#include "softarm.h"',
-        sources=sorted(map(str, NATIVE.glob("*.c"))),
-        depends=sorted(map(str, NATIVE.glob("*.[ch]"))),
-        include_dirs=[str(NATIVE)],
+        name,
+        f'#include "{header.name}"',
+        sources=sorted(map(str, sources)),
+        depends=[str(file) for folder in folders for file in sorted(folder.glob("*.[ch]"))],
+        include_dirs=list(map(str, folders)),
         libraries=["m"],
         extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
     )
     return ffi
 
 
+def core() -> FFI:
+    return extension("controller._native", Path("native/softarm.h"), [*Path("native").glob("*.c")])
+
+
+def firmware() -> FFI:
+    virtual = Path("firmware/virtual")
+    sources = [*Path("firmware/core").glob("*.c"), virtual / "host.c", virtual / "wires.c"]
+    return extension("firmware._host", virtual / "board.h", sources)
+
+
 if __name__ == "__main__":
-    setup(cffi_modules=["setup.py:core"], options={"bdist_wheel": {"py_limited_api": "cp311"}})
+    setup(
+        cffi_modules=["setup.py:core", "setup.py:firmware"],
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )

@@ -8,12 +8,10 @@ from typing import Annotated, Literal
 import typer
 
 from controller.errors import UserError
+from controller.link import cli as link_cli
+from controller.options import JsonOption
 from controller.terminal import note
 
-RigOption = Annotated[
-    Path | None, typer.Option("--rig", help="A rig.toml. The default is the paper's arm.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TUNE_EXTRA = {"jinja2", "matplotlib", "numba", "optuna", "pandas", "psutil", "ray", "scipy"}
 
 
@@ -45,7 +43,8 @@ def build_app() -> typer.Typer:
     )
     for entry in entry_points(group="softarm.commands"):
         app.command(entry.name)(entry.load())
-    app.command()(bench)
+    for command in [bench, *link_cli.COMMANDS]:
+        app.command()(command)
     return app
 
 

@@ -1,8 +1,5 @@
 """The rig description: every size and limit, and the column names that follow from them."""
 
-import difflib
-import tomllib
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -10,7 +7,7 @@ from msgspec import Meta
 
 from controller.errors import UserError
 
-Kilopascals = Annotated[float, Meta(ge=50, le=1000)]
+Kilopascals = Annotated[float, Meta(ge=50, le=250)]
 
 
 class Rig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -88,19 +85,3 @@ class Rig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
             for key, value in msgspec.structs.asdict(self).items()
             if value != theirs[key]
         ]
-
-
-def load_rig(path: Path | None) -> Rig:
-    """Read a rig.toml. Keys that it leaves out, or no file at all, mean the paper's rig."""
-    if path is None:
-        return Rig()
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        for key in table.keys() - set(Rig.__struct_fields__):
-            nearest = difflib.get_close_matches(key.lower(), Rig.__struct_fields__, 1, 0)[0]
-            raise UserError(f"unknown key '{key}'. Did you mean '{nearest}'?")
-        return msgspec.convert(table, Rig)
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, msgspec.ValidationError) as error:
-        raise UserError(f"{path}: {error}") from None

@@ -1,16 +1,24 @@
 """Helpers that tests share."""
 
+import contextlib
 import itertools
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from controller.config import Board, Setup
+from controller.link.board import ValveBoard
+from controller.link.session import Session
 from controller.model import Weights
+from controller.rig import Rig
+from tuning.virtual.faults import parse_fault
+from tuning.virtual.rig import VirtualPort, VirtualRig
 
 ROOT = Path(__file__).parent.parent
 SOFTARM = str(Path(sys.executable).with_name("softarm"))
@@ -81,3 +89,53 @@ class Network:
             values = FUNCTIONS[self.activation](matrix @ values + bias)
         matrix, bias = self.layers[-1]
         return x + self.out_scaling[0] + self.out_scaling[1] * (matrix @ values + bias)
+
+
+class Bench:
+    """A virtual rig with a connected board, in simulated time.
+
+    `build` is "host", or a board to emulate, perhaps with "on-chip". A Mega gets four modules.
+    """
+
+    def __init__(self, build="host", setup=None):
+        model, *sensor = build.split()
+        if model != "host":
+            tool("avr-gcc")
+            need(Path("/usr/include/simavr").exists(), "simavr is not installed")
+        board = Board("", model.replace("host", "uno"), *sensor)
+        self.setup = setup or Setup(Rig(modules=4 if model == "mega" else 2), board)
+        self.rig = VirtualRig(self.setup, emulate=model != "host")
+        self.wires, self.inlets = self.rig.board.wires, self.rig.rig.valve_names[0::2]
+        self.board = ValveBoard(Session(lambda: VirtualPort(self.rig)), self.setup)
+        self.board.connect()
+
+    def inject(self, *faults):
+        for fault in faults:
+            parse_fault(self.rig, fault)()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """A softarm command in the background."""
+    with subprocess.Popen([SOFTARM, *map(str, arguments)], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(20)
+
+
+@contextlib.contextmanager
+def virtual_rig(port, *arguments):
+    with running("virtual-rig", "--port-link", port, *arguments, stdin=subprocess.PIPE) as process:
+        wait_for(port.exists)
+        process.inject = lambda fault: print(fault, file=process.stdin, flush=True)
+        yield process

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from controller.cli import JsonOption, RigOption
+from controller.config import load_rig, load_setup
 from controller.errors import UserError
-from controller.rig import Rig, load_rig
+from controller.options import JsonOption, RigOption, SetupOption
+from controller.rig import Rig
 from controller.terminal import note, print_json, wrap
 
 PAPER_SAMPLES = 11_358
@@ -119,3 +120,21 @@ def demo(
     files = record_babbling(output / "recordings", Rig(), samples, seed)
     tune(files, output / "demo.bundle", trials=trials, seed=seed)
     evaluate([output / "demo.bundle"], output / "report.html", seed=seed)
+
+
+def virtual_rig(
+    port_link: Annotated[Path, Option(help="Where the serial port is to appear.")],
+    emulate: Annotated[
+        bool, Option("--emulate", help="Run the image that users flash, in simavr.")
+    ] = False,
+    inject: Annotated[
+        list[str] | None, Option(help="SECONDS:FAULT, as in '5:dead M1-PL'. May be repeated.")
+    ] = None,
+    rig: SetupOption = None,
+    seed: Seed = 0,
+) -> None:
+    """Run the simulated arm behind the real firmware."""
+    from tuning.virtual.rig import VirtualRig
+    from tuning.virtual.serve import serve
+
+    serve(VirtualRig(load_setup(rig), emulate, seed), port_link, inject or [])

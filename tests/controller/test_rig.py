@@ -1,7 +1,8 @@
 import pytest
 
 from controller import UserError
-from controller.rig import Rig, load_rig
+from controller.config import load_rig
+from controller.rig import Rig
 
 
 def test_the_default_is_the_papers_rig():
@@ -21,6 +22,7 @@ def test_a_file_from_notepad(tmp_path):
     ("text", "message"),
     [
         ("moduls = 3", "Did you mean 'modules'"),
+        ("[board]\nprot = 'x'", "Did you mean 'port'"),
         ("modules = 9", "<= 4.*modules"),
         ("max_kpa = nan", "max_kpa"),
         ("max_kpa = 90", "must exceed min_kpa"),

@@ -4,26 +4,18 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import optuna
 import psutil
 import pytest
-from support import SOFTARM, need, shared, softarm, tool, words
+from support import SOFTARM, need, shared, softarm, tool, wait_for, words
 
 from controller import UserError
 from controller.bundle import load_bundle
 from controller.rig import Rig
 from tuning.search import objective
 from tuning.search.recipes import aggregator
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def in_own_network(*command):

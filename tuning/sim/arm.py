@@ -37,6 +37,8 @@ class SimulatedArm:
         noise: Floats = self._noise * self._rng.standard_normal(len(self._noise))
         return self.truth + noise
 
-    def advance(self, valves: Floats) -> None:
-        physics.advance(self.constants, self._state, valves, self.rig.period_s)
+    def advance(self, valves: Floats, seconds: float = 0, leaks: Floats | None = None) -> None:
+        """By `seconds`, or by one period."""
+        leaks = np.zeros(self.rig.chambers) if leaks is None else leaks
+        physics.advance(self.constants, self._state, valves, seconds or self.rig.period_s, leaks)
         physics.measure(self.constants, self._state, self.truth)

@@ -72,8 +72,11 @@ def _slide(friction: float, travel: float) -> float:
 
 
 @njit(cache=True)
-def advance(arm: Constants, state: Floats, valves: Floats, seconds: float) -> None:
-    """Run for `seconds`, with each valve open for its fraction of them, from the start."""
+def advance(arm: Constants, state: Floats, valves: Floats, seconds: float, leaks: Floats) -> None:
+    """Run for `seconds`, with each valve open for its fraction of them, from the start.
+
+    Each chamber leaks as much as that many open outlets would let out.
+    """
     supply = arm.supply[0]
     substeps = math.ceil(seconds / LONGEST_SUBSTEP_S - 1e-9)
     dt = seconds / substeps
@@ -98,6 +101,7 @@ def advance(arm: Constants, state: Floats, valves: Floats, seconds: float) -> No
                 wall = arm.chambers[2 * index + side]
                 inlet, outlet = state[index, VALVES + 2 * side], state[index, VALVES + 2 * side + 1]
                 water = dt * wall.inlet * inlet * (line_kpa - kpa[side])
+                outlet += leaks[2 * index + side]
                 water -= dt * wall.outlet * outlet * (kpa[side] - supply.drain_kpa)
                 state[index, VOLUME + side] += water
                 state[index, FRICTION + side] = _slide(
@@ -147,9 +151,9 @@ def measure(arm: Constants, state: Floats, observation: Floats) -> None:
 @njit(cache=True)
 def replay(arm: Constants, start: Floats, valves: Floats, period_s: float) -> Floats:
     """The true observation at each row of `valves`, open loop from the state `start`."""
-    state = start.copy()
+    state, leaks = start.copy(), np.zeros(len(arm.chambers))
     observations = np.empty((len(valves), len(arm.chambers) + 2 * len(arm.markers)))
     for row in range(len(valves)):
         measure(arm, state, observations[row])
-        advance(arm, state, valves[row], period_s)
+        advance(arm, state, valves[row], period_s, leaks)
     return observations

@@ -1,0 +1,64 @@
+"""rig.toml: the arm at its top level, and tables for the devices around it."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from controller.errors import UserError
+from controller.rig import Rig
+
+INSTALLED = Path("/etc/softarm/rig.toml")
+BoardModel = Literal["uno", "nano", "nano-old", "mega"]
+
+
+class Board(msgspec.Struct, frozen=True):
+    port: str = ""  # empty: the one USB serial device
+    model: BoardModel = "uno"
+    sensor: Literal["ads1115", "on-chip"] = "ads1115"
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """Only `rig` is the tuner's concern, and only it goes into a bundle."""
+
+    rig: Rig = Rig()
+    board: Board = Board()
+
+
+TABLES: dict[str, Any] = {"board": Board}
+
+
+def load_setup(path: Path | None) -> Setup:
+    """For commands on the robot's computer, where the installed file is the default."""
+    if path is None:
+        return load_setup(INSTALLED) if INSTALLED.exists() else Setup()
+    try:
+        arm = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _check_keys(arm, [*Rig.__struct_fields__, *TABLES], "")
+        tables = {name: arm.pop(name) for name in TABLES if name in arm}
+        for name, table in tables.items():
+            if isinstance(table, dict):
+                _check_keys(table, TABLES[name].__struct_fields__, f" in [{name}]")
+        return msgspec.structs.replace(
+            msgspec.convert(tables, Setup), rig=msgspec.convert(arm, Rig)
+        )
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def load_rig(path: Path | None) -> Rig:
+    """Keys that the file leaves out, or no file at all, mean the paper's rig."""
+    return Rig() if path is None else load_setup(path).rig
+
+
+def _check_keys(table: dict[str, Any], known: list[str], where: str) -> None:
+    for key in table:
+        if key in Rig.__struct_fields__ and where:
+            raise UserError(f"'{key}' stands{where}. Move it to the top, before any [table].")
+        if key not in known:
+            nearest = difflib.get_close_matches(key.lower(), known, 1, 0)[0]
+            raise UserError(f"unknown key '{key}'{where}. Did you mean '{nearest}'?")

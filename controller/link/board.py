@@ -1,0 +1,154 @@
+"""The valve board, in the rig's terms."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from controller.config import Setup
+from controller.errors import UserError
+from controller.link import protocol
+from controller.link.port import LinkError
+from controller.link.protocol import About, Limits, Message, State
+from controller.link.session import Statistics
+
+SETTLE_S = 0.12  # by then the board has every pressure, or a fault
+KEEP_ALIVE_MS = 150
+
+
+class Channel(Protocol):
+    """A Session, or a stand-in that reaches one."""
+
+    @property
+    def is_open(self) -> bool: ...
+    @property
+    def statistics(self) -> Statistics: ...
+    def open(self) -> Message: ...
+    def close(self) -> None: ...
+    def request(self, word: str, *numbers: int) -> Message: ...
+    def sleep(self, seconds: float) -> None: ...
+
+
+class ValveBoard:
+    def __init__(self, channel: Channel, setup: Setup) -> None:
+        self.channel, self.rig, self._limits = channel, setup.rig, Limits.of(setup)
+        self.mismatch: str | None = None
+
+    def connect(self) -> About:
+        """Afterwards the board is disarmed. With a `mismatch`, it cannot be armed from here."""
+        numbers = self.channel.open().numbers
+        if numbers[0] != protocol.VERSION:
+            self.channel.close()
+            raise LinkError(
+                f"the board speaks protocol {numbers[0]}, and this softarm {protocol.VERSION}. "
+                "Run `softarm flash`."
+            )
+        about = About.parse(numbers)
+        self._compare(about.limits)
+        self.channel.sleep(SETTLE_S)
+        return about
+
+    def close(self) -> None:
+        """Stop, if the board can still be reached. Otherwise it stops by itself."""
+        with contextlib.suppress(UserError):
+            self.stop()
+        self.channel.close()
+
+    def about(self, chamber: int = 0) -> About:
+        return About.parse(self.channel.request("about", chamber).numbers)
+
+    def read(self) -> State:
+        return self._command("read")
+
+    def stop(self) -> State:
+        return self._command("stop")
+
+    def clear(self) -> State:
+        self._command("clear")
+        self.channel.sleep(0.01)  # a lasting cause latches again
+        return self.read()
+
+    def arm(self) -> State:
+        if self.mismatch:
+            raise UserError(self.mismatch)
+        return self._command("arm")
+
+    def pulse(self, valves: Sequence[float]) -> State:
+        """Open each valve for its fraction of a period, from now."""
+        period_ms = self._limits.period_ms
+        if not all(map(math.isfinite, valves)):
+            valves = [0.0] * len(valves)
+        return self._command("pulse", *(round(period_ms * min(max(v, 0), 1)) for v in valves))
+
+    def hold(self, names: Sequence[str], seconds: float) -> list[State]:
+        """Open these valves for `seconds`, timed by the board. Returns the states meanwhile."""
+        period_ms, pause_ms = self._limits.period_ms, min(KEEP_ALIVE_MS, self._limits.period_ms / 3)
+        states: list[State] = []
+        left_ms, is_timed = 1000 * seconds, False
+        while left_ms > 0:
+            if is_timed:
+                states.append(self.read())
+            else:
+                # Each pulse replaces the one before, until what is left fits into one.
+                fraction, is_timed = left_ms / period_ms, left_ms <= period_ms
+                states.append(self.pulse([fraction * (v in names) for v in self.rig.valve_names]))
+            if fault := states[-1].fault:
+                raise UserError(f"the board has a fault: {fault.explain()}")
+            self.channel.sleep(min(left_ms, pause_ms) / 1000)
+            states.append(self.read())
+            # The next command takes effect a round trip after this reading.
+            lead_ms = 0 if is_timed else self.channel.statistics.last_round_trip_ms
+            left_ms = 1000 * seconds - (states[-1].board_ms - states[0].board_ms) % 2**16 - lead_ms
+        return states
+
+    def store_limits(self) -> None:
+        self._store("limits", *self._limits)
+
+    def calibrate(self, chamber: int, true_kpa: float, kpa_per_volt: float | None) -> None:
+        """Make the chamber's sensor read `true_kpa` now."""
+        readings = []
+        for _ in range(10):
+            readings.append(self.read().kpa[chamber])
+            self.channel.sleep(0.04)
+        if math.isnan(sum(readings)):
+            raise UserError("that sensor gives no reading. Check its wiring.")
+        old = self.about(chamber)
+        slope = old.ckpa_per_volt if kpa_per_volt is None else round(100 * kpa_per_volt)
+        raw_now = old.raw_at_100_kpa + (sum(readings) / 10 - 100) * 1e6 / old.ckpa_per_volt
+        raw = round(raw_now - (true_kpa - 100) * 1e6 / max(slope, 1))
+        if not (0 <= raw < 2**16 and 0 <= slope < 2**16):
+            raise UserError("no sensor has that calibration. Give kPa absolute, and kPa per volt.")
+        self._store("sensor", chamber, raw, slope)
+
+    def _store(self, word: str, *numbers: int) -> None:
+        self._command(word, *numbers)
+        while (about := self.about()).unstored_bytes:
+            self.channel.sleep(0.05)
+        self._compare(about.limits)
+        self.channel.sleep(SETTLE_S)
+
+    def _compare(self, limits: Limits) -> None:
+        pairs = zip(Limits._fields, limits, self._limits, strict=True)
+        differences = [f"{name} is {its}, not {ours}" for name, its, ours in pairs if its != ours]
+        self.mismatch = (
+            f"the board is set up for another rig: its {'; '.join(differences)}. Check rig.toml, "
+            "or hold the emergency stop and run `softarm console configure`."
+            if differences
+            else None
+        )
+
+    def _command(self, word: str, *numbers: int) -> State:
+        answer = self.channel.request(word, *numbers)
+        state = State.parse(answer.numbers)
+        if answer.word == "disarmed" and state.fault:
+            raise UserError(f"the board has a fault: {state.fault.explain()}")
+        if answer.word != "ok":
+            raise UserError(
+                {
+                    "disarmed": "the board is disarmed.",
+                    "late": "a command reached the board too late, and was ignored. Check the "
+                    "cable, and the computer's load.",
+                    "locked": "settings change only while the emergency stop is held down.",
+                }.get(answer.word, f"the board refused `{word}`: the values are out of its range.")
+            )
+        return state

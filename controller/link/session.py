@@ -1,0 +1,132 @@
+"""Commands and replies over a port: sequence numbers, retries, deadlines and reconnection."""
+
+import contextlib
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from controller.link import protocol
+from controller.link.port import LinkError, Port
+from controller.link.protocol import Message
+
+BOOT_S = 2.5  # a bootloader waits up to 2 s, and any byte sent to it can make that longer
+REPLY_S = 0.05
+ATTEMPTS = 4
+LONGEST_LINE = 256
+TIMED = ("arm", "pulse")  # their first argument is a deadline on the board's clock
+DEADLINE_MS = 150
+CLOCK_FRESH_S = 0.5  # a board's resonator may be 1% off
+
+
+@dataclass
+class Statistics:
+    commands: int = 0
+    retries: int = 0
+    bad_replies: int = 0
+    connections: int = 0
+    last_round_trip_ms: float = 0
+    worst_round_trip_ms: float = 0
+
+
+class Session:
+    """After a LinkError the port is closed, and `open` starts afresh, with the board disarmed."""
+
+    def __init__(self, open_port: Callable[[], Port]) -> None:
+        self._open_port = open_port
+        self._port: Port | None = None
+        self._sequence = secrets.randbelow(2**16)
+        self._unread = b""
+        self._board_clock: tuple[float, int] | None = None  # our time and the board's, together
+        self.statistics = Statistics()
+
+    @property
+    def is_open(self) -> bool:
+        return self._port is not None
+
+    @property
+    def port(self) -> Port:
+        if self._port is None:
+            raise LinkError("the board is not connected. Check its cable.")
+        return self._port
+
+    def open(self) -> Message:
+        """Returns the board's answer to hello."""
+        self.close()
+        self._port, self._unread, self._board_clock = self._open_port(), b"", None
+        try:
+            booted_by = self.port.now() + BOOT_S
+            while (line := self._next_line(booted_by)) is not None and b"softarm" not in line:
+                pass
+            answer = self._exchange("hello", ())
+        except LinkError as error:
+            self.close()
+            raise LinkError(f"{error} If the board is new, run `softarm flash`.") from None
+        self.statistics.connections += 1
+        return answer
+
+    def close(self) -> None:
+        if self._port is not None:
+            with contextlib.suppress(OSError):
+                self._port.close()
+        self._port = None
+
+    def request(self, word: str, *numbers: int) -> Message:
+        try:
+            if word in TIMED:
+                numbers = (self._deadline(), *numbers)
+            answer = self._exchange(word, numbers)
+            if answer.word == "stale":
+                raise LinkError("the board was reset. Check its power supply and its cable.")
+        except LinkError:
+            self.close()
+            raise
+        return answer
+
+    def sleep(self, seconds: float) -> None:
+        """On the port's clock."""
+        until = self.port.now() + seconds
+        try:
+            while self._next_line(until) is not None:
+                pass
+        except LinkError:
+            self.close()
+            raise
+
+    def _deadline(self) -> int:
+        if self._board_clock is None or self.port.now() - self._board_clock[0] > CLOCK_FRESH_S:
+            self.request("read")
+        assert self._board_clock
+        heard_s, board_ms = self._board_clock
+        return (board_ms + round(1000 * (self.port.now() - heard_s)) + DEADLINE_MS) % 2**16
+
+    def _exchange(self, word: str, numbers: tuple[int, ...]) -> Message:
+        """A retry is the very same line, which the board answers again but does not obey again."""
+        self._sequence = (self._sequence + 1) % 2**16
+        line, statistics = protocol.encode(Message(self._sequence, word, numbers)), self.statistics
+        statistics.commands += 1
+        for attempt in range(ATTEMPTS):
+            statistics.retries += attempt > 0
+            sent = self.port.now()
+            self.port.write(line)
+            while (received := self._next_line(sent + REPLY_S)) is not None:
+                answer = protocol.decode(received)
+                if answer is None or not answer.numbers:
+                    statistics.bad_replies += 1
+                elif answer.sequence == self._sequence:
+                    now = self.port.now()
+                    statistics.last_round_trip_ms = took_ms = 1000 * (now - sent)
+                    statistics.worst_round_trip_ms = max(took_ms, statistics.worst_round_trip_ms)
+                    if word not in ("hello", "about"):
+                        self._board_clock = now, answer.numbers[0]
+                    return answer
+        raise LinkError("the board does not answer. Check its cable and its power.")
+
+    def _next_line(self, until: float) -> bytes | None:
+        while b"\n" not in self._unread:
+            if (left_s := until - self.port.now()) <= 0:
+                return None
+            arrived = self.port.read(left_s).replace(b"\r", b"\n")  # either may be lost
+            self._unread = (self._unread[-LONGEST_LINE:] + arrived).lstrip(b"\n")
+        line, rest = self._unread.split(b"\n", 1)
+        self._unread = rest.lstrip(b"\n")
+        return line

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RigOption = Annotated[
+    Path | None, typer.Option("--rig", help="A rig.toml. The default is the paper's arm.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SetupOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--rig",
+        envvar="SOFTARM_RIG",
+        help="A rig.toml. The default is the installed one, or else the paper's arm.",
+    ),
+]

@@ -1,0 +1,37 @@
+#include "wires.h"
+
+#include <string.h>
+
+double wires_sample(wires *world, int chamber)
+{
+    double glitch = world->glitch_volts[chamber], bell = -1.5;
+    world->glitch_volts[chamber] = 0;
+    world->samples[chamber]++;
+    for (int i = 0; i < 3; i++) {
+        world->random = world->random * 6364136223846793005ULL + 1442695040888963407ULL;
+        bell += (double)(world->random >> 40) / (1 << 24);
+    }
+    double volts = glitch ? glitch : world->volts[chamber] + 2 * bell * world->noise_volts[chamber];
+    return volts < 0 ? 0 : volts > 5 ? 5 : volts;
+}
+
+void wires_hold(wires *world, double ms)
+{
+    for (int i = 0; world->outputs >> i; i++)
+        world->open_ms[i] += world->outputs >> i & 1 ? ms : 0;
+}
+
+int wires_receive(wires *world)
+{
+    if (!world->to_count)
+        return -1;
+    int byte = world->to_board[0];
+    memmove(world->to_board, world->to_board + 1, --world->to_count);
+    return byte;
+}
+
+void wires_send(wires *world, uint8_t byte)
+{
+    if (world->from_count < (int)sizeof world->from_board)
+        world->from_board[world->from_count++] = byte;
+}

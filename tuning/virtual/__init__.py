@@ -1,0 +1,1 @@
+"""The virtual rig: the simulated arm behind the real firmware."""

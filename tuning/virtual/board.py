@@ -1,0 +1,69 @@
+"""The firmware, running on this computer or on an emulated chip."""
+
+import tempfile
+import weakref
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from controller import tools
+from controller.config import Setup
+from controller.errors import UserError
+from controller.link.flash import SOURCES, TARGETS, build_image
+from controller.link.protocol import Limits
+
+_host = import_module("firmware._host")
+SIMAVR_PACKAGES = "gcc libsimavr-dev libelf-dev"
+
+
+class VirtualBoard:
+    """`wires` is the struct of firmware/virtual/board.h."""
+
+    def __init__(self, setup: Setup, emulate: bool) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            self._ffi, self._lib = _emulator(Path(folder)) if emulate else (_host.ffi, _host.lib)
+            image = bytes(build_image(setup, Path(folder))) if emulate else b""
+            self.wires: Any = self._ffi.new("wires *", {"eeprom": [0xFF] * 64})
+            chip = TARGETS[setup.board.model].chip.encode()
+            self._handle = self._lib.board_open(self.wires, list(Limits.of(setup)), chip, image)
+        if not self._handle:
+            raise UserError("simavr could not load the firmware.")
+        weakref.finalize(self, self._lib.board_close, self._handle)
+
+    def reset(self) -> None:
+        self._lib.board_reset(self._handle)
+
+    def run(self, ms: int) -> None:
+        self._lib.board_run(self._handle, ms)
+
+    def hang(self, with_interrupts: bool) -> None:
+        if not self._lib.board_hang(self._handle, with_interrupts):
+            raise UserError("only an emulated chip can hang. Use --emulate.")
+
+    def free_ram(self) -> int:
+        return int(self._lib.board_free_ram(self._handle))
+
+    def write(self, data: bytes) -> None:
+        """Queue bytes for the board's serial line. What overflows the queue is lost."""
+        start = self.wires.to_count
+        data = data[: len(self.wires.to_board) - start]
+        self._ffi.memmove(self.wires.to_board + start, data, len(data))
+        self.wires.to_count += len(data)
+
+    def read(self) -> bytes:
+        count, self.wires.from_count = self.wires.from_count, 0
+        return bytes(self._ffi.buffer(self.wires.from_board, count))
+
+
+def _emulator(folder: Path) -> tuple[Any, Any]:
+    """simavr is not there when softarm is built, so its harness is compiled on demand."""
+    sources = [SOURCES / "virtual" / name for name in ("simavr.c", "bus.c", "wires.c")]
+    library, compiler = folder / "emulator.so", tools.require("cc", SIMAVR_PACKAGES)
+    tools.run(
+        [compiler, "-O2", "-shared", "-fPIC", *sources, "-lsimavr", "-lelf", "-o", library],
+        f"Run: sudo apt install {SIMAVR_PACKAGES}",
+    )
+    ffi = import_module("cffi").FFI()
+    header = (SOURCES / "virtual" / "board.h").read_text().splitlines(True)
+    ffi.cdef("".join(line for line in header if line[0] != "#"))
+    return ffi, ffi.dlopen(str(library))
