@@ -13,18 +13,8 @@ _WIDEST_X_AT_Y = {25: 9, 27: 9, 29: 7, 31: 5, 33: 3, 35: 1}
 _TASK_SPACE = [(x, y) for y, most in _WIDEST_X_AT_Y.items() for x in range(-most, most + 1, 2)]
 _FAR = [(13, 25), (13, 27), (13, 29), (11, 31), (9, 33), (7, 35), (5, 37), (3, 39), (1, 39)]
 # Ten of the task space's 40, spread over its edges and its middle.
-_TUNING = [
-    (-9, 27),
-    (9, 25),
-    (-5, 25),
-    (3, 25),
-    (-1, 27),
-    (7, 29),
-    (-5, 31),
-    (1, 31),
-    (3, 33),
-    (-1, 35),
-]
+_TUNING_X_AT_Y = {25: (-7, -1, 5), 27: (-3, 9), 29: (-7, 3), 31: (5,), 33: (-3,), 35: (1,)}
+_TUNING = [(x, y) for y, row in _TUNING_X_AT_Y.items() for x in row]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Training:
     steps: int
     anneal: bool = False  # lower the rate to 0 along a cosine
     weight_decay: float = 0.0
-    state_noise: float = 0.0  # added to the standardised states
+    marker_noise: float = 0.0  # added to the standardised markers
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ def train(data: Transitions, training: Training, seed: int) -> Weights:
         layer[:] = rng.uniform(-1, 1, layer.shape) / np.sqrt(len(layer) - 1)
 
     noise = np.zeros((NOISE_ROWS, inputs), np.float32)
-    noise[:, :states] = training.state_noise * rng.standard_normal((NOISE_ROWS, states))
+    # Not to the pressures: it would hide that an outlet does nothing once its chamber is drained.
+    markers = noise[:, (inputs - states) // 2 : states]
+    markers[:] = training.marker_noise * rng.standard_normal(markers.shape)
     rates = np.full(training.steps, training.learning_rate, np.float32)
     if training.anneal:
         rates *= (1 + np.cos(np.pi * np.arange(training.steps) / training.steps)) / 2

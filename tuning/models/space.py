@@ -26,18 +26,20 @@ def default_training(trial: "BaseTrial", data: Transitions) -> Training:
     return regularised(
         data,
         width=trial.suggest_int("width", 48, 80, step=16),
-        weight_decay=trial.suggest_float("weight_decay", 0.05, 1.0, log=True),
-        state_noise=trial.suggest_float("state_noise", 0.05, 0.5, log=True),
+        weight_decay=trial.suggest_float("weight_decay", 0.04, 0.3, log=True),
+        marker_noise=trial.suggest_float("marker_noise", 0.04, 0.5, log=True),
     )
 
 
-def regularised(data: Transitions, width: int, weight_decay: float, state_noise: float) -> Training:
+def regularised(
+    data: Transitions, width: int, weight_decay: float, marker_noise: float
+) -> Training:
     return Training(
         hidden=(width, width),
         activation="selu",
         learning_rate=3e-3,
-        steps=min(max(data.steps_for(80), 10_000), 30_000),
+        steps=min(max(data.steps_for(100), 20_000), 40_000),
         anneal=True,
         weight_decay=weight_decay,
-        state_noise=state_noise,
+        marker_noise=marker_noise,
     )

@@ -42,10 +42,10 @@ def paper_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSettings:
 def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSettings:
     """A few tied weights. Only their ratios matter, so the final x weight is fixed."""
     final = 100.0
-    running = final * trial.suggest_float("running_share", 1e-3, 3e-2, log=True)
+    running = final * trial.suggest_float("running_share", 2e-3, 2e-2, log=True)
     y_ratio = trial.suggest_float("y_ratio", 0.8, 1.4, log=True)
     # Rounding ignores a small command, so binary valves need effort to be nearly free.
-    effort = trial.suggest_float("effort", 0.02 if valves == "pulse" else 1e-3, 1.0, log=True)
+    effort = trial.suggest_float("effort", 0.1 if valves == "pulse" else 1e-3, 1.0, log=True)
     cost = Cost(
         tip=(running, running * y_ratio),
         final_tip=(final, final * y_ratio),
@@ -57,7 +57,7 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSetting
         soft_kpa=0.1,
     )
     planner = PlannerSettings(
-        horizon=trial.suggest_int("horizon", 15, 30),
+        horizon=trial.suggest_int("horizon", 20, 30),
         iterations=8,
         tolerance=TOLERANCE,
         one_way=True,

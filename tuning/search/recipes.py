@@ -39,7 +39,7 @@ def _paper_score(episode: Episode) -> float:
 
 
 def _default_surrogate(data: Transitions) -> list[Training]:
-    return [space.regularised(data, 96, 0.2, noise) for noise in (0.05, 0.1, 0.15, 0.2, 0.3)]
+    return [space.regularised(data, 96, 0.1, noise) for noise in (0.05, 0.1, 0.15, 0.2, 0.3)]
 
 
 def _default_score(episode: Episode) -> float:
