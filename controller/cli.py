@@ -7,12 +7,22 @@ from typing import Annotated, Literal
 
 import typer
 
+from controller.deploy import cli as deploy_cli
 from controller.errors import UserError
 from controller.link import cli as link_cli
 from controller.options import JsonOption
+from controller.service import cli as service_cli
 from controller.terminal import note
+from controller.vision import cli as vision_cli
 
-TUNE_EXTRA = {"jinja2", "matplotlib", "numba", "optuna", "pandas", "psutil", "ray", "scipy"}
+REMEDIES: dict[str | None, str] = {
+    "cv2": "On a Pi, run: sudo apt install python3-opencv. "
+    "Elsewhere: pip install opencv-python-headless",
+    **dict.fromkeys(
+        ["jinja2", "matplotlib", "numba", "optuna", "pandas", "psutil", "ray", "scipy"],
+        "It is in the workstation's extra. In softarm's source folder, run: pip install '.[tune]'",
+    ),
+}
 
 
 def bench(
@@ -43,8 +53,13 @@ def build_app() -> typer.Typer:
     )
     for entry in entry_points(group="softarm.commands"):
         app.command(entry.name)(entry.load())
-    for command in [bench, *link_cli.COMMANDS]:
-        app.command()(command)
+    for module in (link_cli, vision_cli, service_cli, deploy_cli):
+        for command in module.COMMANDS:
+            # `goto -5 27` has a negative number, not an option.
+            settings = {"ignore_unknown_options": command is service_cli.goto}
+            app.command(context_settings=settings)(command)
+    app.command()(bench)
+    app.command(hidden=True)(deploy_cli.relay)
     return app
 
 
@@ -56,10 +71,7 @@ def main() -> None:
     except OSError as error:
         note(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in TUNE_EXTRA:
+        if error.name not in REMEDIES:
             raise
-        note(
-            f"Error: this command needs {error.name}, from the workstation's extra. "
-            "In softarm's source folder, run: pip install '.[tune]'"
-        )
+        note(f"Error: this command needs {error.name}. {REMEDIES[error.name]}")
     sys.exit(1)

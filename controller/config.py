@@ -3,9 +3,10 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta
 
 from controller.errors import UserError
 from controller.rig import Rig
@@ -20,14 +21,32 @@ class Board(msgspec.Struct, frozen=True):
     sensor: Literal["ads1115", "on-chip"] = "ads1115"
 
 
+class Camera(msgspec.Struct, frozen=True):
+    source: str = "picamera2"  # or usb:N, virtual:PORT, or an image, a folder of them or a video
+    width: Annotated[int, Meta(ge=160, le=8192)] = 1280
+    height: Annotated[int, Meta(ge=120, le=8192)] = 720
+
+
+class Service(msgspec.Struct, frozen=True):
+    folder: str = "/var/lib/softarm"
+    socket: str = "/run/softarm/control"
+    recordings_mb: Annotated[float, Meta(gt=0, le=1e7)] = 2000
+    # The targets to accept: their distance from the base in arm lengths, and their angle.
+    nearest: Annotated[float, Meta(ge=0, le=10)] = 0.95
+    farthest: Annotated[float, Meta(ge=0, le=10)] = 1.7
+    degrees_per_module: Annotated[float, Meta(ge=0, le=180)] = 21
+
+
 class Setup(msgspec.Struct, frozen=True):
     """Only `rig` is the tuner's concern, and only it goes into a bundle."""
 
     rig: Rig = Rig()
     board: Board = Board()
+    camera: Camera = Camera()
+    service: Service = Service()
 
 
-TABLES: dict[str, Any] = {"board": Board}
+TABLES: dict[str, Any] = {"board": Board, "camera": Camera, "service": Service}
 
 
 def load_setup(path: Path | None) -> Setup:

@@ -1,5 +1,9 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
 import pytest
-from support import softarm
+from support import Robot, softarm
 
 from controller import Controller
 from controller.rig import Rig
@@ -29,3 +33,15 @@ def controller(bundle):
 @pytest.fixture
 def arm():
     return SimulatedArm(Rig())
+
+
+@pytest.fixture
+def make_robot():
+    # Not under tmp_path, which can be too long for a socket.
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        yield lambda settings="": Robot(Path(folder), stack, settings)
+
+
+@pytest.fixture
+def robot(make_robot):
+    return make_robot().serve()

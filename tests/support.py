@@ -1,6 +1,7 @@
 """Helpers that tests share."""
 
 import contextlib
+import hashlib
 import itertools
 import os
 import shutil
@@ -12,11 +13,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from controller.config import Board, Setup
+from controller import UserError
+from controller.config import Board, Setup, load_setup
 from controller.link.board import ValveBoard
 from controller.link.session import Session
 from controller.model import Weights
 from controller.rig import Rig
+from controller.service.client import connect
+from controller.service.messages import Push
 from tuning.virtual.faults import parse_fault
 from tuning.virtual.rig import VirtualPort, VirtualRig
 
@@ -139,3 +143,47 @@ def virtual_rig(port, *arguments):
         wait_for(port.exists)
         process.inject = lambda fault: print(fault, file=process.stdin, flush=True)
         yield process
+
+
+class Robot:
+    """A robot's computer in a folder: its rig.toml, its virtual rig, and its service."""
+
+    def __init__(self, folder, stack, service_settings=""):
+        self.folder, self._stack, port = folder, stack, folder / "port"
+        (folder / "rig.toml").write_text(
+            f"[board]\nport = '{port}'\n[camera]\nsource = 'virtual:{port}'\n"
+            f"[service]\nfolder = '{folder}/state'\nsocket = '{folder}/control'\n{service_settings}"
+        )
+        self.setup = load_setup(folder / "rig.toml")
+        self.env = {**os.environ, "SOFTARM_RIG": str(folder / "rig.toml")}
+        self.inject = stack.enter_context(virtual_rig(port)).inject
+
+    def serve(self, **options):
+        self.service = self._stack.enter_context(running("serve", **{"env": self.env, **options}))
+        self.wait_until(lambda status: status.tip_cm and status.kpa)
+        return self
+
+    def run(self, *arguments, **options):
+        return softarm(*arguments, env=self.env, **options)
+
+    def ask(self, request):
+        with connect(self.setup) as client:
+            return client.ask(request)
+
+    def push(self, bundle):
+        content = bundle.read_bytes()
+        return self.ask(Push(content, hashlib.sha256(content).hexdigest()))
+
+    def status(self):
+        with connect(self.setup) as client:
+            return client.status()
+
+    def wait_until(self, condition, seconds=30):
+        def check():
+            with contextlib.suppress(UserError):
+                return condition(status := self.status()) and status
+
+        return wait_for(check, seconds)
+
+    def recordings(self):
+        return sorted((self.folder / "state" / "recordings").glob("*.csv"))

@@ -33,6 +33,7 @@ class ValveBoard:
     def __init__(self, channel: Channel, setup: Setup) -> None:
         self.channel, self.rig, self._limits = channel, setup.rig, Limits.of(setup)
         self.mismatch: str | None = None
+        self._has_armed = False
 
     def connect(self) -> About:
         """Afterwards the board is disarmed. With a `mismatch`, it cannot be armed from here."""
@@ -43,24 +44,26 @@ class ValveBoard:
                 f"the board speaks protocol {numbers[0]}, and this softarm {protocol.VERSION}. "
                 "Run `softarm flash`."
             )
-        about = About.parse(numbers)
-        self._compare(about.limits)
         self.channel.sleep(SETTLE_S)
-        return about
+        return self.about()
 
     def close(self) -> None:
-        """Stop, if the board can still be reached. Otherwise it stops by itself."""
-        with contextlib.suppress(UserError):
-            self.stop()
+        """Stop what we started, if the board can be reached. Otherwise it stops by itself."""
+        if self._has_armed:
+            with contextlib.suppress(UserError):
+                self.stop()
         self.channel.close()
 
     def about(self, chamber: int = 0) -> About:
-        return About.parse(self.channel.request("about", chamber).numbers)
+        about = About.parse(self.channel.request("about", chamber).numbers)
+        self._compare(about.limits)
+        return about
 
     def read(self) -> State:
         return self._command("read")
 
     def stop(self) -> State:
+        self._has_armed = False
         return self._command("stop")
 
     def clear(self) -> State:
@@ -71,7 +74,8 @@ class ValveBoard:
     def arm(self) -> State:
         if self.mismatch:
             raise UserError(self.mismatch)
-        return self._command("arm")
+        state, self._has_armed = self._command("arm"), True
+        return state
 
     def pulse(self, valves: Sequence[float]) -> State:
         """Open each valve for its fraction of a period, from now."""
@@ -122,9 +126,8 @@ class ValveBoard:
 
     def _store(self, word: str, *numbers: int) -> None:
         self._command(word, *numbers)
-        while (about := self.about()).unstored_bytes:
+        while self.about().unstored_bytes:
             self.channel.sleep(0.05)
-        self._compare(about.limits)
         self.channel.sleep(SETTLE_S)
 
     def _compare(self, limits: Limits) -> None:

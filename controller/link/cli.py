@@ -32,9 +32,13 @@ def console(
     from controller.link.console import Console
     from controller.link.port import SerialPort
     from controller.link.session import Session
+    from controller.service.client import ServiceChannel, is_running
 
     setup = _setup(rig, port=port)
-    board = ValveBoard(Session(lambda: SerialPort(setup.board.port)), setup)
+    if port is None and is_running(setup):
+        board = ValveBoard(ServiceChannel(setup), setup)
+    else:
+        board = ValveBoard(Session(lambda: SerialPort(setup.board.port)), setup)
     with contextlib.closing(board):
         Console(board).run(" ".join(command)) if command else Console(board).interact()
 

@@ -167,8 +167,8 @@ class Console(cmd.Cmd):
     @contextlib.contextmanager
     def _armed(self) -> Iterator[None]:
         """The pump runs only during a command, never at the prompt."""
+        self._board.arm()
         try:
-            self._board.arm()
             yield
         finally:
             if self._board.channel.is_open:

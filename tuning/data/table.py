@@ -11,9 +11,9 @@ import pandas as pd
 
 from controller.arrays import Floats, Ints
 from controller.errors import UserError
+from controller.logs import SUPPLY
 from controller.rig import Rig
 
-SUPPLY = ["PUMP", "GATE"]
 HEADER_SEARCH_LINES = 100
 
 
@@ -54,23 +54,6 @@ def parse_table(content: bytes, rig: Rig) -> Table:
         valves=columns(rig.valve_names),
         supply=columns(SUPPLY),
     )
-
-
-def format_table(runs: list[tuple[Floats, Floats]], rig: Rig) -> bytes:
-    """Runs of observations and valves as one log, with the supply on throughout."""
-    table = np.vstack(
-        [
-            np.column_stack(
-                [np.arange(len(u)) * rig.period_s, x, u, np.ones((len(u), len(SUPPLY)))]
-            )
-            for x, u in runs
-        ]
-    )
-    header = ",".join(["TIME", *rig.state_names, *rig.valve_names, *SUPPLY])
-    out = io.BytesIO()
-    formats = ["%.3f"] + ["%.4f"] * rig.states + ["%.4g"] * (rig.controls + len(SUPPLY))
-    np.savetxt(out, table, fmt=formats, delimiter=",", header=header, comments="")
-    return out.getvalue()
 
 
 def _find_header(text: str, required: list[str]) -> tuple[int, str, list[str]]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from controller.errors import UserError
+from controller.logs import SUPPLY
 from controller.rig import Rig
-from tuning.data.table import SUPPLY, Table
+from tuning.data.table import Table
 
 ATMOSPHERE_KPA = 101.3
 KPA_PER = {"Pa": 1e-3, "hPa or mbar": 0.1, "psi": 6.895, "bar": 100.0, "MPa": 1000.0}

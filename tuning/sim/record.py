@@ -3,11 +3,11 @@
 import itertools
 from pathlib import Path
 
+from controller import logs
 from controller.errors import UserError
 from controller.files import write_atomically
 from controller.rig import Rig
 from controller.terminal import progress
-from tuning.data.table import format_table
 from tuning.sim.arm import SimulatedArm
 from tuning.sim.babble import babble, run_count
 
@@ -22,7 +22,14 @@ def record_babbling(folder: Path, rig: Rig, samples: int, seed: int) -> list[Pat
     with progress("Simulating", count) as advance:
         for file in files:
             part = itertools.islice(runs, RUNS_PER_FILE)
-            content = format_table([(run.observations, run.valves) for run in part], rig)
+            rows = [
+                logs.row(step * rig.period_s, observation, valves)
+                for run in part
+                for step, (observation, valves) in enumerate(
+                    zip(run.observations, run.valves, strict=True)
+                )
+            ]
+            content = b"".join([logs.header(rig), *rows])
             if file.exists() and file.read_bytes() != content:
                 raise UserError(f"{file} exists, with other data. Remove it, or use another -o.")
             write_atomically(file, content)

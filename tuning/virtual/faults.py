@@ -63,11 +63,21 @@ class Faults:
     def swap_valves(self, valve: int, other_valve: int) -> None:
         self._rig.driver_of[[valve, other_valve]] = other_valve, valve
 
+    def hang_camera(self) -> None:
+        self._rig.camera.is_hung = True
+
+    def hide(self, marker_number: float) -> None:
+        self._rig.camera.hidden.add(int(marker_number))
+
+    def false_marker(self, x: float, y: float) -> None:
+        self._rig.camera.false_markers.append((x, y))
+
     def mend(self) -> None:
         rig = self._rig
         self._wires.is_stop_pressed, self._wires.bus = False, BUS_FINE
         rig.is_plugged_in, rig.line_noise, rig.leaks[:] = True, 0.0, 0
         rig.fixed_volts, rig.fixed_valves = {}, {}
+        rig.camera.is_hung, rig.camera.hidden, rig.camera.false_markers = False, set(), []
         rig.sensor_of.sort()
         rig.driver_of.sort()
 

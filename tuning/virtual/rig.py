@@ -6,6 +6,7 @@ from controller.config import Setup
 from tuning.sim.arm import SimulatedArm
 from tuning.sim.constants import Noise
 from tuning.virtual.board import VirtualBoard
+from tuning.virtual.camera import VirtualCamera
 
 PUMP, GATE = 16, 17  # among the board's outputs
 KPA_PER_VOLT, KPA_AT_ZERO = 50.0, 10.0  # the paper's sensors
@@ -25,6 +26,7 @@ class VirtualRig:
         self.arm.reset(seed)
         self.rng = np.random.default_rng(seed)
         self.now_ms, self.peak_kpa = 0, 0.0
+        self.camera = VirtualCamera(rig, seed)
         self.board = VirtualBoard(setup, emulate)
         self.board.wires.random = seed
         is_on_chip = setup.board.sensor == "on-chip"

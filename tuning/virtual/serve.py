@@ -61,7 +61,11 @@ def serve(rig: VirtualRig, link: Path, injections: Sequence[str]) -> None:
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # in the background, reading just fails
     threading.Thread(target=_listen, args=[typed], daemon=True).start()
     rig.run(100)  # compiles the physics
-    with contextlib.closing(Pty(link)) as pty, contextlib.suppress(KeyboardInterrupt):
+    with (
+        contextlib.closing(Pty(link)) as pty,
+        rig.camera.serving(link.with_name(link.name + ".camera"), rig.arm.truth),
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         note(f"The virtual rig is at {link}. Type a fault to inject it, or Ctrl-C to end.")
         started, was_open, booted_at = time.monotonic() - rig.now_ms / 1000, False, 0
         while True:

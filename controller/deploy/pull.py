@@ -1,0 +1,36 @@
+"""Fetches recordings, and tells the robot which ones are safe here."""
+
+import hashlib
+from pathlib import Path
+
+from controller.errors import UserError
+from controller.files import write_atomically
+from controller.service.client import Client
+from controller.service.messages import ListRecordings, MarkPulled, ReadRecording, StoredRecording
+from controller.terminal import progress
+
+
+def pull_recordings(client: Client, folder: Path) -> int:
+    """Returns how many were new or had grown. A file that was edited here is never replaced."""
+    stored = client.ask(ListRecordings(), list[StoredRecording])
+    wanted = [item for item in stored if not (item.is_pulled and (folder / item.name).exists())]
+    conflicts = []
+    with progress("Pulling", len(wanted)) as advance:
+        for item in wanted:
+            content, path = bytearray(), folder / item.name
+            while len(content) < item.size and (
+                chunk := client.ask(ReadRecording(item.name, len(content)), bytes)
+            ):
+                content += chunk
+            if path.exists() and not content.startswith(path.read_bytes()):
+                conflicts.append(str(path))
+            else:
+                write_atomically(path, bytes(content))
+                client.ask(MarkPulled(item.name, hashlib.sha256(content).hexdigest()))
+            advance("")
+    if conflicts:
+        raise UserError(
+            f"these differ from the robot's, and were left alone: {', '.join(conflicts)}. "
+            "Rename them, and pull again."
+        )
+    return len(wanted)

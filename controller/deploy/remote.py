@@ -1,0 +1,66 @@
+"""The service's socket, reached through the system's ssh.
+
+The remote command is always the same two words. Names and data travel on its standard input.
+"""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+
+from controller import tools
+from controller.config import Setup
+from controller.errors import UserError
+from controller.service.client import Client, open_socket
+
+SSH_FAILED, NO_SUCH_COMMAND = 255, 127
+
+
+@contextlib.contextmanager
+def connect_over_ssh(host: str) -> Iterator[Client]:
+    if not host or host.startswith("-") or not host.isprintable() or " " in host:
+        raise UserError(f"'{host}' is no host. Give [USER@]HOST, or a name from ~/.ssh/config.")
+    command = [tools.require("ssh", "openssh-client"), "-T", "-o", "ServerAliveInterval=10"]
+    ssh = subprocess.Popen(
+        [*command, "--", host, "softarm relay"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    assert ssh.stdin and ssh.stdout
+    failure = None
+    try:
+        yield Client(ssh.stdout, ssh.stdin)
+    except UserError as error:
+        failure = error
+    finally:
+        with contextlib.suppress(OSError):
+            ssh.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            ssh.wait(5)
+        ssh.kill()
+        ssh.stdout.close()
+    if failure and ssh.wait() == SSH_FAILED:
+        raise UserError(f"ssh to {host} failed, or was cut. Check that `ssh {host}` works.")
+    if failure and ssh.wait() == NO_SUCH_COMMAND:
+        raise UserError(f"{host} has no softarm command. Run `sudo softarm install` there.")
+    if failure:
+        raise failure
+
+
+def relay(setup: Setup) -> None:
+    """The remote end: joins standard input and output to the socket."""
+    with open_socket(setup) as line:
+        line.settimeout(None)
+
+        def forward() -> None:
+            with contextlib.suppress(OSError):
+                while data := os.read(0, 1 << 16):
+                    line.sendall(data)
+                line.shutdown(socket.SHUT_WR)
+
+        threading.Thread(target=forward, daemon=True).start()
+        with line.makefile("rb", buffering=0) as answers, contextlib.suppress(ConnectionError):
+            while data := answers.read(1 << 16):
+                sys.stdout.buffer.write(data)
+                sys.stdout.buffer.flush()

@@ -1,0 +1,126 @@
+"""The commands that run the service and operate the arm through it."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from controller.config import load_setup
+from controller.errors import UserError
+from controller.options import JsonOption, SetupOption
+from controller.service import messages
+from controller.service.client import connect
+from controller.terminal import note, print_json, wrap
+
+Hold = Annotated[
+    float, Option(min=0, max=86_400, help="Seconds to hold the end, before disarming.")
+]
+Wait = Annotated[bool, Option(help="Stay until it is done. Ctrl-C then stops the arm.")]
+PROGRESS_S = 5.0
+
+
+def serve(rig: SetupOption = None) -> None:
+    """Run the robot service, as systemd does."""
+    import os
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads cost memory and time
+    from controller.service import server
+
+    server.serve(load_setup(rig))
+
+
+def status(rig: SetupOption = None, as_json: JsonOption = False) -> None:
+    """Show the arm's state, and any problem."""
+    setup = load_setup(rig)
+    with connect(setup) as client:
+        now = client.status()
+    if as_json:
+        print_json(now)
+        return
+    lines = [f"State: {now.state}"]
+    if job := now.job:
+        lines.append(f"{'Last job' if job.is_over else 'Job'}: {job.title}: {job.progress}")
+    if now.kpa:
+        lines.append("kPa: " + "  ".join(map("{}={:.2f}".format, setup.rig.state_names, now.kpa)))
+    if now.tip_cm:
+        lines.append("Tip: ({:.2f}, {:.2f}) cm".format(*now.tip_cm))
+    if now.bundle:
+        lines.append(f"Bundle: {now.bundle:.12}")
+    if (timing := now.timing).frame_to_command_ms:
+        lines.append(
+            f"p99, ms: lateness {timing.lateness_ms[1]}, solve {timing.solve_ms[1]}, frame to "
+            f"command {timing.frame_to_command_ms[1]}; {timing.missed_periods} missed"
+        )
+    lines += [f"Problem, {part}: {problem}" for part, problem in now.problems.items()]
+    print(wrap("\n".join(lines)))
+
+
+def goto(
+    x: Annotated[float, Argument(help="cm to the right of the base.")],
+    y: Annotated[float, Argument(help="cm along the arm.")],
+    hold: Hold = 10,
+    wait: Wait = True,
+    rig: SetupOption = None,
+) -> None:
+    """Move the tip to a target."""
+    _run(messages.Move([(x, y)], hold), rig, wait)
+
+
+def follow(
+    file: Annotated[Path, Argument(help="CSV of x,y for each period, or of time,x,y.")],
+    hold: Hold = 10,
+    wait: Wait = True,
+    rig: SetupOption = None,
+) -> None:
+    """Move the tip along a path."""
+    from controller.service.paths import read_path
+
+    _run(messages.Move(read_path(file, load_setup(rig).rig), hold), rig, wait)
+
+
+def home(wait: Wait = True, rig: SetupOption = None) -> None:
+    """Drain every chamber."""
+    _run(messages.Home(), rig, wait)
+
+
+def record(
+    minutes: Annotated[float, Option(min=0.01, max=1440, help="For how long.")] = 30,
+    wait: Wait = True,
+    rig: SetupOption = None,
+) -> None:
+    """Record motor babbling and planned shapes."""
+    _run(messages.Record(60 * minutes), rig, wait)
+
+
+def stop(rig: SetupOption = None) -> None:
+    """Stop the pump and close the valves."""
+    with connect(load_setup(rig)) as client:
+        client.ask(messages.Stop())
+        print(client.status().state)
+
+
+def _run(request: messages.Request, rig: Path | None, wait: bool) -> None:
+    setup = load_setup(rig)
+    try:
+        with connect(setup) as client:
+            number, shown = client.ask(request, int), time.monotonic()
+            while (
+                (job := client.status().job) and job.number == number and wait and not job.is_over
+            ):
+                if time.monotonic() > shown + PROGRESS_S:
+                    note(job.progress)
+                    shown = time.monotonic()
+                time.sleep(0.2)
+    except KeyboardInterrupt:
+        stop(rig)
+        raise
+    if not job or job.number != number:
+        raise UserError("another job has taken this one's place. See `softarm status`.")
+    if job.has_failed:
+        raise UserError(f"{job.title} ended early: {job.progress}")
+    print(wrap(f"Done: {job.progress}." if job.is_over else f"Started {job.title}."))
+
+
+COMMANDS: list[Callable[..., None]] = [serve, status, goto, follow, home, stop, record]

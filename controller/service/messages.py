@@ -1,0 +1,145 @@
+"""What crosses the service's socket: a 4-byte length, then that much msgpack."""
+
+import struct
+from typing import IO, Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from controller.errors import UserError
+
+MAX_BYTES = 65_000_000  # a bundle, and a little more
+MAX_WAYPOINTS = 1_000_000
+_LENGTH = struct.Struct(">I")
+RecordingName = Annotated[str, Meta(pattern=r"\A[a-z0-9-]{1,80}\.csv\Z")]
+Word = Annotated[int, Meta(ge=0, lt=2**16)]
+
+
+class Request(Struct, tag=True, forbid_unknown_fields=True):
+    pass
+
+
+class GetStatus(Request):
+    pass
+
+
+class Stop(Request):
+    pass
+
+
+class Home(Request):
+    pass
+
+
+class Move(Request):
+    """Go to the first waypoint, follow the rest at one a period, then hold the last."""
+
+    path: Annotated[list[tuple[float, float]], Meta(min_length=1, max_length=MAX_WAYPOINTS)]
+    hold_s: Annotated[float, Meta(ge=0, le=86_400)]
+
+
+class Record(Request):
+    seconds: Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class BoardCommand(Request):
+    """From the console."""
+
+    word: Literal["about", "read", "arm", "pulse", "stop", "clear", "limits", "sensor"]
+    numbers: Annotated[list[Word], Meta(max_length=16)]
+
+
+class Snapshot(Request):
+    pass
+
+
+class Push(Request):
+    content: bytes
+    sha256: str
+
+
+class Rollback(Request):
+    pass
+
+
+class ListRecordings(Request):
+    pass
+
+
+class ReadRecording(Request):
+    name: RecordingName
+    offset: Annotated[int, Meta(ge=0, lt=2**62)]
+
+
+class MarkPulled(Request):
+    name: RecordingName
+    sha256: str
+
+
+AnyRequest = (
+    GetStatus | Stop | Home | Move | Record | BoardCommand | Snapshot
+    | Push | Rollback | ListRecordings | ReadRecording | MarkPulled
+)  # fmt: skip
+
+
+class Reply(Struct):
+    result: Any = None
+    error: str | None = None
+
+
+class JobStatus(Struct):
+    number: int
+    title: str
+    progress: str = ""
+    is_over: bool = False
+    has_failed: bool = False
+
+
+class Timing(Struct):
+    """Percentiles 50, 99 and 100 over the latest periods, in ms."""
+
+    lateness_ms: list[float]
+    solve_ms: list[float]
+    frame_to_command_ms: list[float]
+    missed_periods: int
+
+
+class Status(Struct):
+    state: str
+    problems: dict[str, str]  # each part that is not working, with the remedy
+    bundle: str | None
+    job: JobStatus | None  # the present one, or else the last
+    kpa: list[float]
+    tip_cm: list[float] | None
+    timing: Timing
+
+
+class StoredRecording(Struct):
+    name: RecordingName
+    size: int
+    is_pulled: bool
+
+
+def send(stream: IO[bytes], message: Struct) -> None:
+    packed = msgspec.msgpack.encode(message)
+    stream.write(_LENGTH.pack(len(packed)) + packed)
+    stream.flush()
+
+
+def receive(stream: IO[bytes], kind: Any) -> Any:
+    """Raises EOFError if the stream ends, even within a message."""
+    head = stream.read(_LENGTH.size)
+    if len(head) < _LENGTH.size:
+        raise EOFError
+    (length,) = _LENGTH.unpack(head)
+    if length > MAX_BYTES:
+        raise UserError(f"a message begins with {head!r}, which is not softarm's protocol.")
+    packed = stream.read(length)
+    if len(packed) < length:
+        raise EOFError
+    try:
+        return msgspec.msgpack.decode(packed, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UserError(
+            f"a message is malformed: {error}. Are both ends the same softarm?"
+        ) from None

@@ -1,0 +1,118 @@
+"""Puts the service together: its socket, its log, its signals, and systemd's watchdog."""
+
+import contextlib
+import fcntl
+import logging
+import logging.handlers
+import os
+import queue
+import signal
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from controller.config import Setup
+from controller.errors import UserError
+from controller.link.board import ValveBoard
+from controller.link.port import SerialPort
+from controller.link.session import Session
+from controller.service import messages, timing
+from controller.service.archive import Archive
+from controller.service.eye import Eye
+from controller.service.loop import Loop
+from controller.service.messages import Reply
+from controller.service.recorder import Recorder
+from controller.service.requests import Requests
+from controller.service.switch import Switch
+
+log = logging.getLogger(__name__)
+REPORT_S = 60.0
+IDLE_CLIENT_S = 120.0
+
+
+def serve(setup: Setup) -> None:
+    os.umask(0o007)  # all that it makes, the socket too, is for its user and its group alone
+    _log_from_a_thread()
+    archive = Archive(setup)
+    board = ValveBoard(Session(lambda: SerialPort(setup.board.port)), setup)
+    loop = Loop(setup, board, Eye(setup), Recorder(archive, setup.rig))
+    switch = Switch(setup, loop)
+    requests = Requests(setup, loop, switch, archive)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: setattr(loop, "is_ending", True))
+
+    with _listening(Path(setup.service.socket), requests):
+        switch.load_active()
+        threading.Thread(target=_report, args=[requests], daemon=True).start()
+        log.info("ready, and disarmed, at %s", setup.service.socket)
+        _notify("READY=1")
+        loop.run(on_pass=lambda: _notify("WATCHDOG=1"))
+
+
+@contextlib.contextmanager
+def _listening(path: Path, requests: Requests) -> Iterator[None]:
+    class Handler(socketserver.StreamRequestHandler):
+        timeout = IDLE_CLIENT_S
+
+        def handle(self) -> None:
+            reader, writer = self.request.makefile("rb"), self.request.makefile("wb")
+            with contextlib.suppress(EOFError, OSError), reader, writer:
+                try:
+                    while True:
+                        request = messages.receive(reader, messages.AnyRequest)
+                        messages.send(writer, _answer(requests, request))
+                except UserError as error:  # what follows a malformed message cannot be trusted
+                    messages.send(writer, Reply(error=str(error)))
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(path.name + ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"the service is already running, at {path}.") from None
+        if path.is_socket():
+            path.unlink()
+        with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
+            server.daemon_threads = True
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+                server.shutdown()
+
+
+def _answer(requests: Requests, request: messages.AnyRequest) -> Reply:
+    try:
+        return Reply(requests.handle(request))
+    except (UserError, OSError) as error:
+        return Reply(error=str(error))
+
+
+def _notify(state: str) -> None:
+    """As sd_notify(3)."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, contextlib.suppress(OSError):
+            target = "\0" + address[1:] if address.startswith("@") else address
+            line.sendto(state.encode(), socket.MSG_DONTWAIT, target)
+
+
+def _log_from_a_thread() -> None:
+    """A journal on a full disk can block whoever writes to it."""
+    lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    handler = logging.handlers.QueueHandler(lines)
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[handler])
+    logging.handlers.QueueListener(lines, logging.StreamHandler()).start()
+
+
+def _report(requests: Requests) -> None:
+    logged = None
+    while True:
+        requests.throttling = timing.throttling()
+        if (report := (requests.status().timing, requests.throttling)) != logged:
+            log.info("%s; throttling: %s", report[0], ", ".join(report[1]) or "none")
+        logged = report
+        time.sleep(REPORT_S)

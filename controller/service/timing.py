@@ -1,0 +1,53 @@
+"""How well the loop keeps time, and whether the Pi is the reason when it does not."""
+
+import shutil
+import subprocess
+from collections import deque
+
+import numpy as np
+
+from controller.service.messages import Timing
+
+REMEMBERED = 2000
+# The bits of `vcgencmd get_throttled`. Each has a twin, 16 higher, for "since boot".
+THROTTLING = ("undervoltage", "capped frequency", "throttling", "temperature limit")
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.lateness: deque[float] = deque(maxlen=REMEMBERED)
+        self.solve: deque[float] = deque(maxlen=REMEMBERED)
+        self.frame_to_command: deque[float] = deque(maxlen=REMEMBERED)
+        self.missed_periods = 0
+
+    def summary(self) -> Timing:
+        def percentiles(seconds: deque[float]) -> list[float]:
+            values = list(seconds)  # the loop may be adding to it
+            return (
+                list((1000 * np.percentile(values, [50, 99, 100])).round(2).tolist())
+                if values
+                else []
+            )
+
+        return Timing(
+            percentiles(self.lateness),
+            percentiles(self.solve),
+            percentiles(self.frame_to_command),
+            self.missed_periods,
+        )
+
+
+def throttling() -> list[str]:
+    """The Pi's flags in words. Other computers have none."""
+    if not shutil.which("vcgencmd"):
+        return []
+    try:
+        answer = subprocess.check_output(["vcgencmd", "get_throttled"], timeout=2)
+        flags = int(answer.partition(b"=")[2], 16)
+    except (subprocess.SubprocessError, ValueError):
+        return []
+    return [
+        name if flags >> bit & 1 else f"{name} since boot"
+        for bit, name in enumerate(THROTTLING)
+        if flags >> bit & 0x10001
+    ]

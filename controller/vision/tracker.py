@@ -1,0 +1,76 @@
+"""Follows the markers from frame to frame, and searches the whole frame when it loses them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.rig import Rig
+from controller.vision.calibration import Calibration
+from controller.vision.chain import MarkersLost, fits_the_arm, order_markers
+from controller.vision.spots import Image, SpotFinder
+
+FAINT = 0.45  # of a typical marker's colour
+NEAR = 0.5  # in marker widths. A marker found farther from its prediction might be another.
+
+
+@dataclass(frozen=True)
+class Markers:
+    """From base to tip."""
+
+    pixels: Floats
+    cm: Floats
+    extra_spots: int  # of their colour, off the arm, at the last search
+
+
+class Tracker:
+    def __init__(self, calibration: Calibration, rig: Rig) -> None:
+        self._calibration, self._rig = calibration, rig
+        self._last: Markers | None = None
+        self._velocity: Floats | float = 0.0
+        self._width = 0
+
+    def find(self, image: Image) -> Markers:
+        """Raises MarkersLost, with the reason."""
+        calibration, width = self._calibration, image.shape[1]
+        last, self._last = self._last, None
+        if width != self._width:
+            last, self._width = None, width
+            self._finder = SpotFinder(calibration.marker_bgr, calibration.marker_size * width)
+        if last and (pixels := self._track(image, last.pixels + self._velocity)) is not None:
+            extra = last.extra_spots
+        else:
+            pixels, extra = self._search(image)
+        self._velocity = pixels - last.pixels if last else 0.0
+        self._last = Markers(pixels, calibration.to_cm(pixels, width), extra)
+        return self._last
+
+    def _search(self, image: Image) -> tuple[Floats, int]:
+        """Faint spots are mostly reflections, so they count only if the arm needs them."""
+        calibration, rig = self._calibration, self._rig
+        spots, strengths = self._finder.search(image)
+        base = np.multiply(calibration.base, self._width)
+        clear = (
+            spots[strengths > FAINT * np.median(strengths[: rig.markers + 1])]
+            if len(spots)
+            else spots
+        )
+        for chosen in (clear, spots):
+            try:
+                pixels = order_markers(
+                    chosen, self._finder.size_px, base, calibration.links_cm, rig
+                )
+                break
+            except MarkersLost:
+                if chosen is spots:
+                    raise
+        return pixels, max(0, len(clear) - len(pixels))
+
+    def _track(self, image: Image, expected: Floats) -> Floats | None:
+        pixels, strengths = self._finder.refine(image, expected)
+        if np.abs(pixels - expected).max() > NEAR * self._finder.size_px:
+            return None
+        if np.abs(pixels - expected).max() > NEAR * self._finder.size_px / 2:
+            pixels, strengths = self._finder.refine(image, pixels)  # now centred in its patch
+        is_sound = strengths.all() and fits_the_arm(pixels, self._calibration.links_cm, self._rig)
+        return pixels if is_sound else None

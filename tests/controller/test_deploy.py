@@ -1,0 +1,185 @@
+"""Bundles and recordings between a workstation and the robot, through a real sshd on loopback."""
+
+import getpass
+import hashlib
+import io
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from support import SOFTARM, need, softarm, tool, wait_for, words
+
+from controller import UserError
+from controller.bundle import load_bundle, save_bundle
+from controller.rig import Rig
+from controller.service import messages
+
+replace = msgspec.structs.replace
+
+
+def name_of(bundle):
+    return hashlib.sha256(bundle.read_bytes()).hexdigest()
+
+
+@pytest.fixture
+def variant(bundle, tmp_path):
+    def variant(name, **changes):
+        original = load_bundle(bundle)
+        changes = {"provenance": replace(original.provenance, recipe=name), **changes}
+        save_bundle(replace(original, **changes), tmp_path / name)
+        return tmp_path / name
+
+    return variant
+
+
+@pytest.fixture
+def workstation(robot, tmp_path):
+    """Runs commands with an ssh configuration in which the robot is `pi`."""
+    sshd = shutil.which("sshd", path="/usr/sbin")
+    need(sshd and os.geteuid() == 0, "this needs openssh-server, and root")
+    Path("/run/sshd").mkdir(exist_ok=True)
+    for key in ("host", "user"):
+        subprocess.run(
+            [tool("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", tmp_path / key], check=True
+        )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nStrictModes no\nUsePAM yes\n"
+        f"AuthorizedKeysFile {tmp_path}/user.pub\nPidFile {tmp_path}/pid\nPasswordAuthentication no\n"
+        f"KbdInteractiveAuthentication no\nSetEnv HOME={tmp_path} SOFTARM_RIG={robot.folder}/rig.toml "
+        f"PATH={Path(SOFTARM).parent}:/usr/bin:/bin\n"
+    )
+    (tmp_path / "known").write_text("pi " + (tmp_path / "host.pub").read_text())
+    (tmp_path / "config").write_text(
+        f"Host pi\nHostKeyAlias pi\nHost *\nHostName 127.0.0.1\nPort {port}\nBatchMode yes\n"
+        f"User {getpass.getuser()}\nIdentityFile {tmp_path}/user\nUserKnownHostsFile {tmp_path}/known\n"
+    )
+    # ssh finds the user's configuration by the password file, so a wrapper points it to ours.
+    (tmp_path / "ssh").write_text(
+        f'#!/bin/sh\nexec {shutil.which("ssh")} -F {tmp_path}/config "$@"'
+    )
+    (tmp_path / "ssh").chmod(0o755)
+    env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with subprocess.Popen([sshd, "-D", "-f", tmp_path / "sshd_config"]) as server:
+        wait_for((tmp_path / "pid").exists, 10)
+        yield lambda *arguments, **options: softarm(*arguments, env=env, cwd=tmp_path, **options)
+        server.terminate()
+
+
+def test_the_whole_day(robot, workstation, tmp_path):
+    robot.run("record", "--minutes", 3)
+    assert "Pulled 1 " in workstation("pull", "pi").stdout
+    assert "Pulled 0 " in workstation("pull", "pi").stdout
+    facts = json.loads(workstation("inspect", "recordings", "--json").stdout)
+    assert facts["samples"] > 340 and facts["max_pressure"] < 117.4
+
+    workstation("tune", "recordings", "-o", "day.bundle", "--trials", 24)
+    assert "is active" in workstation("push", "day.bundle", "pi").stdout
+    target = [1, 31]
+    robot.run("goto", *target, "--hold", 3)
+    assert np.hypot(*np.subtract(robot.status().tip_cm, target)) < 0.5
+    assert "Pulled 1 " in workstation("pull", "pi").stdout
+
+
+def test_push_refusals_and_rollback(robot, workstation, bundle, variant, tmp_path):
+    assert "no earlier bundle" in workstation("rollback", "pi", ok=False).stderr
+    odd = variant("$(touch hacked); a'b.bundle")
+    for pushed in (bundle, odd):
+        workstation("push", pushed, "pi")
+    assert robot.status().bundle == name_of(odd) and not (tmp_path / "hacked").exists()
+
+    policy, checks = load_bundle(bundle).policy, load_bundle(bundle).self_test
+    width = 1024
+    count = 2 * (32 + 24) + 33 * width + 3 * (width + 1) * width + (width + 1) * 24
+    values = np.r_[np.ones(112), np.random.default_rng(0).normal(0, 0.02, count - 112)]
+    huge = replace(policy.model, hidden=[width] * 4, values=values.astype("<f4").tobytes())
+    for refused, reason in [
+        (variant("other", rig=Rig(max_kpa=130)), "another rig"),
+        (variant("wrong", self_test=[replace(checks[0], valves=[0.5] * 8)]), "self-test"),
+        (variant("slow", policy=replace(policy, model=huge), self_test=[]), "of the period"),
+    ]:
+        assert reason in words(workstation("push", refused, "pi", ok=False).stderr)
+    assert robot.status().bundle == name_of(odd)
+    assert len(list((robot.folder / "state" / "bundles").glob("*.bundle"))) == 2
+
+    workstation("rollback", "pi")
+    assert robot.status().bundle == name_of(bundle)
+    assert "Host key verification" in workstation("push", bundle, "stranger", ok=False).stderr
+    assert "is no host" in workstation("push", bundle, "--", "-oProxyCommand=x", ok=False).stderr
+
+
+def test_pull_keeps_a_file_that_was_edited(robot, workstation, tmp_path):
+    robot.run("record", "--minutes", 0.05)
+    (tmp_path / "recordings").mkdir()
+    (mine := tmp_path / "recordings" / robot.recordings()[0].name).write_text("edited")
+    assert "left alone" in words(workstation("pull", "pi", ok=False).stderr)
+    assert mine.read_text() == "edited" and not robot.ask(messages.ListRecordings())[0]["is_pulled"]
+
+
+def test_a_push_cut_at_any_byte_changes_nothing(robot, bundle, variant):
+    robot.push(bundle)
+    new, stream = variant("new"), io.BytesIO()
+    messages.send(stream, messages.Push(new.read_bytes(), name_of(new)))
+    whole = stream.getvalue()
+    for cut in range(len(whole)):
+        with pytest.raises(EOFError):
+            messages.receive(io.BytesIO(whole[:cut]), messages.AnyRequest)
+    for cut in [*range(8), *range(8, len(whole), 499), len(whole) - 1]:
+        with socket.socket(socket.AF_UNIX) as line:
+            line.connect(robot.setup.service.socket)
+            line.sendall(whole[:cut])
+            line.shutdown(socket.SHUT_WR)
+            assert line.recv(1) == b""
+    with pytest.raises(UserError, match="damaged on its way"):
+        robot.ask(messages.Push(new.read_bytes()[:-1], name_of(new)))
+    assert robot.status().bundle == name_of(bundle)
+
+
+def test_a_push_killed_at_any_step_leaves_a_working_bundle(robot, bundle, variant):
+    """strace kills the service as it enters each call that changes the disk or starts the check."""
+    robot.push(bundle)
+    kills, good = 0, {name_of(bundle)}
+    for call in ("fsync", "?rename,?renameat,?renameat2", "?unlink,?unlinkat", "wait4"):
+        for nth in (1, 2):
+            good.add(name_of(new := variant(f"{call}{nth}")))
+            attach = [
+                tool("strace"),
+                "-f",
+                "-b",
+                "execve",
+                "-o",
+                os.devnull,
+                "-p",
+                str(robot.service.pid),
+            ]
+            inject = ["-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={nth}"]
+            with subprocess.Popen([*attach, *inject], stderr=subprocess.PIPE) as tracer:
+                assert b"attached" in tracer.stderr.readline()
+                try:
+                    robot.push(new)
+                    tracer.terminate()
+                except UserError:
+                    kills += robot.service.wait(10) == -signal.SIGKILL
+                    robot.serve()
+            status = robot.status()
+            assert status.bundle in good and not status.problems
+            good = {status.bundle}
+    assert kills >= 6
+
+
+def test_a_damaged_active_bundle_gives_way_to_the_one_before(robot, bundle, variant):
+    robot.push(bundle)
+    robot.push(new := variant("new"))
+    robot.service.terminate()
+    assert robot.service.wait(10) == 0
+    (robot.folder / "state" / "bundles" / f"{name_of(new)}.bundle").write_bytes(b"rot")
+    status = robot.serve().status()
+    assert status.bundle == name_of(bundle) and "older bundle" in status.problems["bundle"]

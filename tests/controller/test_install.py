@@ -1,0 +1,106 @@
+import contextlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+from support import need, softarm, tool, wait_for
+
+from controller.config import Setup, load_setup
+from controller.service.messages import Home
+
+# The test's Python may live in a private home, and its devices are a pty and sockets.
+FOR_THE_TEST = """
+[Unit]
+DefaultDependencies=no
+[Service]
+Environment=SOFTARM_RIG=/run/test/inside.toml
+ProtectHome=read-only
+CapabilityBoundingSet=CAP_DAC_OVERRIDE
+AmbientCapabilities=CAP_DAC_OVERRIDE
+DeviceAllow=char-pts rw
+StandardOutput=append:/run/test/log
+"""
+
+
+@pytest.fixture
+def image(tmp_path):
+    tool("systemd-analyze")
+    need(os.geteuid() == 0, "this needs root")
+    softarm("install", "--root", tmp_path)
+    return tmp_path
+
+
+def files(root):
+    return {
+        str(file.relative_to(root)): file.readlink() if file.is_symlink() else file.read_bytes()
+        for file in root.rglob("*")
+        if file.is_symlink() or file.is_file()
+    }
+
+
+def test_install_is_repeatable_and_can_be_undone(image):
+    rig = image / "etc/softarm/rig.toml"
+    rig.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", rig.read_text()))
+    assert "\nmax_kpa" in rig.read_text() and load_setup(rig) == Setup()
+    first = files(image)
+    assert b"softarm" in first["etc/passwd"]
+    softarm("install", "--root", image)
+    assert files(image) == first
+    for _ in range(2):
+        softarm("install", "--root", image, "--undo")
+    assert [name for name in files(image) if "softarm" in name] == ["etc/softarm/rig.toml"]
+
+
+def test_the_unit_is_valid_and_hardened(image):
+    unit = image / "etc/systemd/system/softarm.service"
+    for check in (
+        ["verify", "--recursive-errors=no"],
+        ["security", "--offline=true", "--threshold=29"],
+    ):
+        done = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+@contextlib.contextmanager
+def own_cgroup():
+    mounts = [part.mountpoint for part in psutil.disk_partitions(True) if part.fstype == "cgroup2"]
+    need(mounts and os.access(mounts[0], os.W_OK), "this needs a writable cgroup2")
+    ours = re.search(r"(?m)^0::/(.*)", Path("/proc/self/cgroup").read_text())[1]
+    (cgroup := Path(mounts[0], ours, f"softarm-test-{os.getpid()}")).mkdir()
+    try:
+        yield cgroup
+    finally:
+        wait_for(lambda: "populated 0" in (cgroup / "cgroup.events").read_text(), 20)
+        for folder, _, _ in os.walk(cgroup, topdown=False):
+            Path(folder).rmdir()
+
+
+def test_systemd_kills_a_frozen_service_and_it_comes_back_disarmed(image, make_robot):
+    robot = make_robot()
+    inside = (robot.folder / "rig.toml").read_text().replace(str(robot.folder), "/run/test")
+    (robot.folder / "inside.toml").write_text(inside)
+    (drop_in := image / "etc/systemd/system/softarm.service.d").mkdir()
+    (drop_in / "test.conf").write_text(FOR_THE_TEST + "ReadWritePaths=/run/test\n")
+    boot = Path(__file__).with_name("boot_systemd.sh")
+
+    with own_cgroup() as cgroup, psutil.Popen([boot, image, cgroup, robot.folder]) as system:
+
+        def service():
+            return next(p for p in system.children(recursive=True) if p.cmdline()[-1:] == ["serve"])
+
+        try:
+            robot.wait_until(lambda status: status.tip_cm and status.kpa)
+            robot.ask(Home())
+            assert robot.status().state == "armed" and (frozen := service()).uids().real != 0
+            frozen.suspend()
+            wait_for(lambda: not frozen.is_running(), 20)
+            status = robot.wait_until(lambda status: status.kpa)
+            assert (status.state, status.job) == ("disarmed", None)
+        finally:
+            system.kill()
+            print(
+                (robot.folder / "log").read_text() if (robot.folder / "log").exists() else "no log"
+            )

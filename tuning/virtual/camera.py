@@ -1,0 +1,87 @@
+"""The virtual rig's camera: it draws the simulated arm through the paper's lens."""
+
+import contextlib
+import socketserver
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from controller.arrays import Floats
+from controller.rig import Rig
+from controller.vision.calibration import virtual_calibration
+from controller.vision.cameras import FRAME_SIZE
+from controller.vision.spots import Image
+
+TANK, BODY, DECOY, MARKER = (78, 80, 84), (150, 150, 146), (170, 90, 80), (95, 80, 185)
+FINE = 16  # OpenCV draws at sixteenths of a pixel
+NOISE = 3  # grey levels
+
+
+class VirtualCamera:
+    """`hidden`, `false_markers` and `is_hung` are what faults change."""
+
+    def __init__(self, rig: Rig, seed: int) -> None:
+        self._rig, self._calibration = rig, virtual_calibration(rig)
+        self._rng = np.random.default_rng(seed)
+        self._noise: Image = np.empty(0)
+        self.hidden: set[int] = set()
+        self.false_markers: list[tuple[float, float]] = []
+        self.is_hung = False
+
+    def render(self, truth: Floats, width: int, height: int) -> Image:
+        spine = np.vstack([[0, 0], truth[self._rig.chambers :].reshape(-1, 2)])
+        along = np.gradient(spine, axis=0)
+        aside = along[:, ::-1] * [1, -1] / np.hypot(*along.T)[:, None]
+        radius = self._calibration.marker_size * width / 2
+        shown = [point for number, point in enumerate(spine) if number not in self.hidden]
+
+        image = np.empty((height, width, 3), np.uint8)
+        cv2.rectangle(image, (0, 0), (width, height), TANK, -1)
+        sides = [self._project(spine + 2.5 * sign * aside, width) for sign in (-1, 1)]
+        cv2.polylines(image, sides, False, BODY, round(8 * radius), cv2.LINE_AA, 4)
+        decoys = np.vstack([spine - 0.85 * aside, spine + 0.85 * aside])
+        for points, colour in [(decoys, DECOY), (np.array(shown + self.false_markers), MARKER)]:
+            for centre in self._project(points, width).tolist():
+                cv2.circle(image, centre, round(FINE * radius), colour, -1, cv2.LINE_AA, 4)
+        if len(self._noise) != image.size + 1000:
+            self._noise = self._rng.integers(0, 3 * NOISE, image.size + 1000, np.uint8)
+        start = self._rng.integers(1000)
+        return cv2.add(image, self._noise[start : start + image.size].reshape(image.shape))
+
+    def _project(self, cm: Floats, width: int) -> Image:
+        lens, still = self._calibration, np.zeros(3)
+        base = lens.rays(np.multiply(lens.base, width), width)
+        rays = base + cm.reshape(-1, 2) * [1, -1] / lens.distance_cm
+        points = np.column_stack([rays, np.ones(len(rays))])
+        pixels, _ = cv2.projectPoints(
+            points, still, still, lens.matrix(width), np.array(lens.distortion)
+        )
+        return np.asarray(np.rint(FINE * pixels.reshape(-1, 2)), np.int32)
+
+    @contextlib.contextmanager
+    def serving(self, path: Path, truth: Floats) -> Iterator[None]:
+        """Frames of `truth`, which the rig keeps up to date, on a socket at `path`."""
+        camera = self
+
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self) -> None:
+                with contextlib.suppress(OSError):
+                    while len(size := self.rfile.read(FRAME_SIZE.size)) == FRAME_SIZE.size:
+                        while camera.is_hung:
+                            time.sleep(0.05)
+                        self.wfile.write(camera.render(truth.copy(), *FRAME_SIZE.unpack(size)).data)
+
+        if path.is_socket():
+            path.unlink()
+        with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
+            server.daemon_threads = True
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+                server.shutdown()
