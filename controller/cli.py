@@ -26,9 +26,9 @@ REMEDIES: dict[str | None, str] = {
 
 
 def bench(
-    part: Annotated[Literal["solver"], typer.Argument(help="What to time.")] = "solver",
-    problem: Annotated[
-        Path | None, typer.Argument(help="A problem file (.npz). The default is a made-up one.")
+    part: Annotated[Literal["solver", "service"], typer.Argument(help="What to time.")] = "solver",
+    file: Annotated[
+        Path | None, typer.Argument(help="The solver's problem (.npz), or the service's bundle.")
     ] = None,
     save: Annotated[
         Path | None, typer.Option(help="Write controls and seconds to this .npz.")
@@ -36,10 +36,13 @@ def bench(
     peers: Annotated[bool, typer.Option("--peers", help="Also time CasADi.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Time the solver."""
-    from controller.bench import solver
+    """Time the solver, or the service on the virtual rig."""
+    from controller.bench import service, solver
 
-    solver.run(problem, save, peers, as_json)
+    if part == "service":
+        service.run(file, as_json)
+    else:
+        solver.run(file, save, peers, as_json)
 
 
 def build_app() -> typer.Typer:

@@ -127,9 +127,9 @@ def wait_for(condition, seconds=120):
 
 
 @contextlib.contextmanager
-def running(*arguments, **options):
+def running(*arguments, program=SOFTARM, **options):
     """A softarm command in the background."""
-    with subprocess.Popen([SOFTARM, *map(str, arguments)], text=True, **options) as process:
+    with subprocess.Popen([program, *map(str, arguments)], text=True, **options) as process:
         try:
             yield process
         finally:

@@ -1,6 +1,7 @@
 """What users install: a wheel, built from the sdist, used away from the checkout."""
 
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,15 +15,40 @@ def run(*command, cwd=None):
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """The folder of programs of a fresh environment with the base install."""
+def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
     left_out = shutil.ignore_patterns(".*", "build", "demo", "*.so", "*.egg-info")
     shutil.copytree(ROOT, folder / "source", ignore=left_out)
     run(sys.executable, "-m", "build", "-o", folder, folder / "source").check_returncode()
-    run(sys.executable, "-m", "venv", folder / "env").check_returncode()
-    run(folder / "env/bin/pip", "install", *folder.glob("*.whl")).check_returncode()
-    return folder / "env/bin"
+    return next(folder.glob("*.whl"))
+
+
+def install(environment, *requirements):
+    run(sys.executable, "-m", "venv", environment).check_returncode()
+    run(environment / "bin/pip", "install", *requirements).check_returncode()
+    return environment / "bin"
+
+
+@pytest.fixture(scope="module")
+def installed(wheel):
+    """The folder of programs of a fresh environment with the base install."""
+    return install(wheel.parent / "env", wheel)
+
+
+@pytest.mark.parametrize("numpy", ["1.24", "2"])
+def test_the_service_runs_on_the_base_install(
+    wheel, installed, bundle, make_robot, tmp_path, numpy
+):
+    if numpy == "1.24":  # with Bookworm's OpenCV too
+        need(sys.version_info < (3, 12), "NumPy 1.24 has no wheel for this Python")
+        installed = install(tmp_path / "env", "numpy==1.24.*", "opencv-python-headless==4.6.*")
+        run(installed / "pip", "install", wheel).check_returncode()
+    packages = run(installed / "pip", "freeze").stdout.lower()
+    assert f"numpy=={numpy}." in packages
+    assert not re.search("ray|torch|pandas|numba|scipy", packages)
+    robot = make_robot().serve(program=installed / "softarm", cwd=tmp_path)
+    robot.push(bundle)
+    assert "Done" in robot.run("goto", 0, 26, "--hold", 0).stdout
 
 
 def test_the_base_install_runs_bundles_and_points_to_the_extra(installed, bundle, tmp_path):
@@ -34,7 +60,7 @@ def test_the_base_install_runs_bundles_and_points_to_the_extra(installed, bundle
 
 def test_the_wheel_holds_every_file_of_the_packages(installed):
     (site,) = installed.parent.glob("lib/*/site-packages")
-    for package in ("controller", "tuning"):
+    for package in ("controller", "firmware", "tuning"):
         for file in (ROOT / package).rglob("*.*"):
             assert (
                 file.suffix in (".pyc", ".nbi", ".nbc") or (site / file.relative_to(ROOT)).exists()

@@ -75,6 +75,7 @@ class Loop:
                             timeout=max(wake - now, 0.001) if wake > now else due - now
                         )()
         finally:
+            self._end("the service ended.", has_failed=True)
             self.board.close()
             self.eye.close()
             self.recorder.close()

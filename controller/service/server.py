@@ -14,6 +14,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from controller.config import Setup
 from controller.errors import UserError
 from controller.link.board import ValveBoard
@@ -31,6 +33,11 @@ from controller.service.switch import Switch
 log = logging.getLogger(__name__)
 REPORT_S = 60.0
 IDLE_CLIENT_S = 120.0
+
+
+class _Server(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = socket.SOMAXCONN
 
 
 def serve(setup: Setup) -> None:
@@ -75,8 +82,7 @@ def _listening(path: Path, requests: Requests) -> Iterator[None]:
             raise UserError(f"the service is already running, at {path}.") from None
         if path.is_socket():
             path.unlink()
-        with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
-            server.daemon_threads = True
+        with _Server(str(path), Handler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             try:
                 yield
@@ -113,6 +119,7 @@ def _report(requests: Requests) -> None:
     while True:
         requests.throttling = timing.throttling()
         if (report := (requests.status().timing, requests.throttling)) != logged:
-            log.info("%s; throttling: %s", report[0], ", ".join(report[1]) or "none")
+            figures = msgspec.json.encode(report[0]).decode()
+            log.info("timing: %s; throttling: %s", figures, ", ".join(report[1]) or "none")
         logged = report
         time.sleep(REPORT_S)

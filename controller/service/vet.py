@@ -32,8 +32,8 @@ def slowest_step_s(controller: Controller, cases: list[tuple[Floats, Floats]]) -
     controller.reset()
     if slowest > SOLVE_SHARE * controller.rig.period_s:
         raise UserError(
-            f"a step takes {1000 * slowest:.0f} ms here, over {SOLVE_SHARE:.0%} of the period. "
-            "Tune with the default recipe, whose models are small."
+            f"the bundle is too slow: a step takes {1000 * slowest:.0f} ms here, over "
+            f"{SOLVE_SHARE:.0%} of the period. The default recipe's models are small."
         )
     return slowest
 

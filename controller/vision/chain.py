@@ -1,6 +1,6 @@
 """Orders spots along the arm, and refuses to guess when more than one order would do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,30 +10,29 @@ from controller.rig import Rig
 
 LINK_RANGE = (1.5, 12.0)  # in marker widths; the paper's arm has 2.5 to 8.3
 SHARPEST_TURN = np.radians(45)  # from one link to the next; the paper's arm has 20
-MOST_MISFIT = 0.2  # of the mean link; the paper's photos have 0.12
-MOST_STEPS = 20_000
+MOST_MISFIT = 0.2  # of the mean link. The paper's photos have 0.11, and 0.4 with a marker skipped.
+SCALES = np.geomspace(0.75, 1.33, 7)  # the camera may be nearer or farther than calibrated
+MOST_JUMPS, MOST_STEPS = 2, 50_000
 
 
 class MarkersLost(UserError):
     pass
 
 
-def fits_the_arm(points: Floats, links_cm: tuple[float, ...], rig: Rig) -> bool:
+def fits_the_arm(cm: Floats, links_cm: tuple[float, ...], rig: Rig) -> bool:
     """A module stretches all its links alike, so a skipped or false marker breaks the pattern."""
     if len(links_cm) != rig.markers:
         return True
-    links = np.hypot(*np.diff(points, axis=0).T).reshape(rig.modules, -1)
-    rest = np.reshape(links_cm, links.shape)
-    seen, expected = (x - x.mean(axis=1, keepdims=True) for x in (links, rest))
-    scale = max((seen * expected).sum(), 0) / max((expected**2).sum(), 1e-3 * rest.sum())
-    return bool(np.abs(seen - scale * expected).max() < MOST_MISFIT * links.mean())
+    stretch = SCALES[:, None] * np.hypot(*np.diff(cm, axis=0).T) - links_cm
+    stretch = stretch.reshape(len(SCALES), rig.modules, -1)
+    misfits = np.abs(stretch - stretch.mean(axis=2, keepdims=True)).max(axis=(1, 2))
+    return bool(misfits.min() < MOST_MISFIT * sum(links_cm) / len(links_cm))
 
 
 def order_markers(
-    spots: Floats, size_px: float, base_px: Floats, links_cm: tuple[float, ...], rig: Rig
+    spots: Floats, size_px: float, base_px: Floats, count: int, is_arm: Callable[[Floats], bool]
 ) -> Floats:
-    """The markers from base to tip. Spots that are not on the arm are left out."""
-    count = rig.markers + 1
+    """The `count` markers from base to tip. Spots that are not on the arm are left out."""
     if len(spots) < count:
         raise MarkersLost(
             f"only {len(spots)} of the {count} markers are in view. Uncover them, or check the "
@@ -42,7 +41,7 @@ def order_markers(
     from_base = np.hypot(*(spots - base_px).T)
     chains = []
     for chain in _chains(spots @ np.array([1, 1j]), size_px, count):
-        if from_base[chain[0]] < from_base[chain[-1]] and fits_the_arm(spots[chain], links_cm, rig):
+        if from_base[chain[0]] < from_base[chain[-1]] and is_arm(spots[chain]):
             chains.append(chain)
         if len(chains) > 1:
             raise MarkersLost(
@@ -63,17 +62,22 @@ def _chains(spots: Floats, size_px: float, count: int) -> Iterator[list[int]]:
     is_near = (np.abs(links) > LINK_RANGE[0] * size_px) & (np.abs(links) < LINK_RANGE[1] * size_px)
     neighbours = [np.flatnonzero(row).tolist() for row in is_near]
     headings, straight = (links / np.maximum(np.abs(links), 1e-9)).tolist(), np.cos(SHARPEST_TURN)
-    paths = [[a, b] for a, near in enumerate(neighbours) for b in near]
+    # A spot that a link jumps over is not on the arm, and only so many can be spared.
+    lengths, spare = np.abs(links), len(spots) - count
+    jumps = ((lengths[:, None, :] + lengths < 1.05 * lengths[:, :, None]).sum(axis=2) - 2).tolist()
+    paths = [([a, b], jumps[a][b]) for a, near in enumerate(neighbours) for b in near]
     for _ in range(MOST_STEPS):
         if not paths:
             return
-        path = paths.pop()
+        path, jumped = paths.pop()
+        if jumped > min(spare, MOST_JUMPS):
+            continue
         if len(path) == count:
             yield path
             continue
         last, back = path[-1], headings[path[-2]][path[-1]].conjugate()
         paths += [
-            [*path, ahead]
+            ([*path, ahead], jumped + jumps[last][ahead])
             for ahead in neighbours[last]
             if (headings[last][ahead] * back).real > straight and ahead not in path
         ]

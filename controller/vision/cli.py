@@ -24,7 +24,10 @@ def detect(
     from controller.vision.tracker import Tracker
 
     setup = load_setup(rig)
-    markers = Tracker(load_calibration(setup), setup.rig).find(read_image(image))
+    calibration = load_calibration(setup)
+    markers = Tracker(calibration, setup.rig).find(read_image(image))
+    if not calibration.has_scale:
+        note("The cm assume the paper's camera height. For your own, run `softarm calibrate`.")
     if markers.extra_spots:
         note(f"Left out {markers.extra_spots} extra spot(s) of the markers' colour, off the arm.")
     pixels, cm = markers.pixels.round(2).tolist(), markers.cm.round(3).tolist()

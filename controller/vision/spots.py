@@ -10,12 +10,13 @@ from controller.arrays import Floats
 
 Image = NDArray[Any]  # BGR, 8 bits
 MOST_SPOTS = 40
+CLIPPED = 250
 COARSE_SIZE = 5  # a marker's width in the search image, in pixels
 # Colourfulness is the markers' strongest channel less their weakest, in shares of the frame's grey.
 FAINTEST = 0.12
 # A spot's second moments, against those of a disc of the expected size.
 SPREAD = (0.3, 1.7)
-MOST_ELONGATED = 2.3
+MOST_ELONGATED = 3.0
 MOST_RIM = 0.2  # the share of a ring around the spot that may have its colour too
 
 
@@ -70,6 +71,8 @@ class SpotFinder:
         patches = np.array([cv2.getRectSubPix(image, (side, side), at) for at in anchors.tolist()])
         colour = patches[..., self._strong] * np.float32(self._gains[0])
         colour -= patches[..., self._weak] * np.float32(self._gains[1])
+        # Where the strong channel is clipped, the colour is stronger than it looks.
+        colour[patches[..., self._strong] >= CLIPPED] *= 1.5
         # Beyond the image, a patch repeats the edge, which would smear a marker that touches it.
         for axis, size_px in enumerate(image.shape[1::-1]):
             at = anchors[:, axis, None] + offsets

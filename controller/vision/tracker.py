@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Mask
 from controller.rig import Rig
 from controller.vision.calibration import Calibration
-from controller.vision.chain import MarkersLost, fits_the_arm, order_markers
+from controller.vision.chain import fits_the_arm, order_markers
 from controller.vision.spots import Image, SpotFinder
 
-FAINT = 0.45  # of a typical marker's colour
+FAINT = 0.5  # of a typical marker's colour
 NEAR = 0.5  # in marker widths. A marker found farther from its prediction might be another.
 
 
@@ -46,25 +46,18 @@ class Tracker:
         return self._last
 
     def _search(self, image: Image) -> tuple[Floats, int]:
-        """Faint spots are mostly reflections, so they count only if the arm needs them."""
-        calibration, rig = self._calibration, self._rig
         spots, strengths = self._finder.search(image)
-        base = np.multiply(calibration.base, self._width)
-        clear = (
-            spots[strengths > FAINT * np.median(strengths[: rig.markers + 1])]
-            if len(spots)
-            else spots
+        spots = spots[self._are_clear(strengths)]
+        base, count = np.multiply(self._calibration.base, self._width), self._rig.markers + 1
+        pixels = order_markers(spots, self._finder.size_px, base, count, self._is_arm)
+        return pixels, len(spots) - count
+
+    def _are_clear(self, strengths: Floats) -> Mask:
+        """A faint spot is a reflection, or what shows of a covered marker."""
+        strongest = np.sort(strengths)[-self._rig.markers - 1 :]
+        return np.asarray(
+            strengths > (FAINT * strongest[len(strongest) // 2] if len(strongest) else 0)
         )
-        for chosen in (clear, spots):
-            try:
-                pixels = order_markers(
-                    chosen, self._finder.size_px, base, calibration.links_cm, rig
-                )
-                break
-            except MarkersLost:
-                if chosen is spots:
-                    raise
-        return pixels, max(0, len(clear) - len(pixels))
 
     def _track(self, image: Image, expected: Floats) -> Floats | None:
         pixels, strengths = self._finder.refine(image, expected)
@@ -72,5 +65,8 @@ class Tracker:
             return None
         if np.abs(pixels - expected).max() > NEAR * self._finder.size_px / 2:
             pixels, strengths = self._finder.refine(image, pixels)  # now centred in its patch
-        is_sound = strengths.all() and fits_the_arm(pixels, self._calibration.links_cm, self._rig)
-        return pixels if is_sound else None
+        return pixels if self._are_clear(strengths).all() and self._is_arm(pixels) else None
+
+    def _is_arm(self, pixels: Floats) -> bool:
+        cm = self._calibration.to_cm(pixels, self._width)
+        return fits_the_arm(cm, self._calibration.links_cm, self._rig)

@@ -3,7 +3,6 @@
 import getpass
 import hashlib
 import io
-import json
 import os
 import shutil
 import signal
@@ -20,6 +19,7 @@ from controller import UserError
 from controller.bundle import load_bundle, save_bundle
 from controller.rig import Rig
 from controller.service import messages
+from tuning.data.recordings import all_runs, load_recordings
 
 replace = msgspec.structs.replace
 
@@ -53,14 +53,16 @@ def workstation(robot, tmp_path):
         port = free.getsockname()[1]
     (tmp_path / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nStrictModes no\nUsePAM yes\n"
-        f"AuthorizedKeysFile {tmp_path}/user.pub\nPidFile {tmp_path}/pid\nPasswordAuthentication no\n"
-        f"KbdInteractiveAuthentication no\nSetEnv HOME={tmp_path} SOFTARM_RIG={robot.folder}/rig.toml "
+        f"AuthorizedKeysFile {tmp_path}/user.pub\nPidFile {tmp_path}/pid\n"
+        "PasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+        f"SetEnv HOME={tmp_path} SOFTARM_RIG={robot.folder}/rig.toml "
         f"PATH={Path(SOFTARM).parent}:/usr/bin:/bin\n"
     )
     (tmp_path / "known").write_text("pi " + (tmp_path / "host.pub").read_text())
     (tmp_path / "config").write_text(
         f"Host pi\nHostKeyAlias pi\nHost *\nHostName 127.0.0.1\nPort {port}\nBatchMode yes\n"
-        f"User {getpass.getuser()}\nIdentityFile {tmp_path}/user\nUserKnownHostsFile {tmp_path}/known\n"
+        f"User {getpass.getuser()}\nIdentityFile {tmp_path}/user\n"
+        f"UserKnownHostsFile {tmp_path}/known\n"
     )
     # ssh finds the user's configuration by the password file, so a wrapper points it to ours.
     (tmp_path / "ssh").write_text(
@@ -74,14 +76,23 @@ def workstation(robot, tmp_path):
         server.terminate()
 
 
-def test_the_whole_day(robot, workstation, tmp_path):
-    robot.run("record", "--minutes", 3)
+def test_the_whole_day(robot, workstation, recordings, controller, tmp_path):
+    robot.run("record", "--minutes", 1)
     assert "Pulled 1 " in workstation("pull", "pi").stdout
     assert "Pulled 0 " in workstation("pull", "pi").stdout
-    facts = json.loads(workstation("inspect", "recordings", "--json").stdout)
-    assert facts["samples"] > 340 and facts["max_pressure"] < 117.4
+    run = max(
+        all_runs(load_recordings([tmp_path / "recordings"], Rig())), key=lambda r: len(r.valves)
+    )
+    assert len(run.valves) > 110 and run.observations[:, :4].max() < 117.4
+    # Its valves explain its motion, for a model that knows the arm from other data.
+    predicted = [
+        controller.predict(*row)[0] for row in zip(run.observations, run.valves, strict=True)
+    ]
+    missed = np.abs(predicted[:-1] - run.observations[1:]).mean()
+    assert missed < 0.7 * np.abs(np.diff(run.observations, axis=0)).mean()
 
-    workstation("tune", "recordings", "-o", "day.bundle", "--trials", 24)
+    # A minute is too little to learn from, so earlier days' recordings join it.
+    workstation("tune", "recordings", recordings, "-o", "day.bundle", "--trials", 12)
     assert "is active" in workstation("push", "day.bundle", "pi").stdout
     target = [1, 31]
     robot.run("goto", *target, "--hold", 3)
@@ -99,12 +110,17 @@ def test_push_refusals_and_rollback(robot, workstation, bundle, variant, tmp_pat
     policy, checks = load_bundle(bundle).policy, load_bundle(bundle).self_test
     width = 1024
     count = 2 * (32 + 24) + 33 * width + 3 * (width + 1) * width + (width + 1) * 24
-    values = np.r_[np.ones(112), np.random.default_rng(0).normal(0, 0.02, count - 112)]
+    values = np.r_[
+        np.frombuffer(policy.model.values, "<f4")[:112],
+        np.random.default_rng(0).normal(0, 0.02, count - 112),
+    ]
     huge = replace(policy.model, hidden=[width] * 4, values=values.astype("<f4").tobytes())
+    planner = replace(policy.settings.planner, horizon=100, iterations=1000, tolerance=0)
+    slow = replace(policy, model=huge, settings=replace(policy.settings, planner=planner))
     for refused, reason in [
         (variant("other", rig=Rig(max_kpa=130)), "another rig"),
         (variant("wrong", self_test=[replace(checks[0], valves=[0.5] * 8)]), "self-test"),
-        (variant("slow", policy=replace(policy, model=huge), self_test=[]), "of the period"),
+        (variant("slow", policy=slow, self_test=[]), "too slow"),
     ]:
         assert reason in words(workstation("push", refused, "pi", ok=False).stderr)
     assert robot.status().bundle == name_of(odd)

@@ -11,17 +11,21 @@ from support import need, softarm, tool, wait_for
 from controller.config import Setup, load_setup
 from controller.service.messages import Home
 
-# The test's Python may live in a private home, and its devices are a pty and sockets.
+# The test's Python may live in a private home or in /tmp, and its devices are a pty and sockets.
 FOR_THE_TEST = """
 [Unit]
 DefaultDependencies=no
 [Service]
 Environment=SOFTARM_RIG=/run/test/inside.toml
 ProtectHome=read-only
+PrivateTmp=no
+ReadWritePaths=/run/test
+ExecStart=
+ExecStart=/usr/bin/env {command}
 CapabilityBoundingSet=CAP_DAC_OVERRIDE
 AmbientCapabilities=CAP_DAC_OVERRIDE
 DeviceAllow=char-pts rw
-StandardOutput=append:/run/test/log
+StandardOutput=append:/run/test/service.log
 """
 
 
@@ -80,10 +84,14 @@ def own_cgroup():
 
 def test_systemd_kills_a_frozen_service_and_it_comes_back_disarmed(image, make_robot):
     robot = make_robot()
+    robot.folder.chmod(0o755)
     inside = (robot.folder / "rig.toml").read_text().replace(str(robot.folder), "/run/test")
     (robot.folder / "inside.toml").write_text(inside)
+    command = re.search(
+        r"ExecStart=(.*)", (image / "etc/systemd/system/softarm.service").read_text()
+    )[1]
     (drop_in := image / "etc/systemd/system/softarm.service.d").mkdir()
-    (drop_in / "test.conf").write_text(FOR_THE_TEST + "ReadWritePaths=/run/test\n")
+    (drop_in / "test.conf").write_text(FOR_THE_TEST.format(command=command))
     boot = Path(__file__).with_name("boot_systemd.sh")
 
     with own_cgroup() as cgroup, psutil.Popen([boot, image, cgroup, robot.folder]) as system:
@@ -94,13 +102,12 @@ def test_systemd_kills_a_frozen_service_and_it_comes_back_disarmed(image, make_r
         try:
             robot.wait_until(lambda status: status.tip_cm and status.kpa)
             robot.ask(Home())
-            assert robot.status().state == "armed" and (frozen := service()).uids().real != 0
+            frozen = service()
+            assert robot.status().state == "armed" and frozen.uids().real != 0
             frozen.suspend()
             wait_for(lambda: not frozen.is_running(), 20)
             status = robot.wait_until(lambda status: status.kpa)
             assert (status.state, status.job) == ("disarmed", None)
         finally:
             system.kill()
-            print(
-                (robot.folder / "log").read_text() if (robot.folder / "log").exists() else "no log"
-            )
+            print(*(file.read_text() for file in robot.folder.glob("*.log")))

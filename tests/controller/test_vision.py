@@ -95,7 +95,7 @@ def test_order_follows_an_arm_that_curls_back_down():
     )
     assert arm[-1, 1] > arm[-3, 1]
     shuffled = np.random.default_rng(0).permutation(arm)
-    np.testing.assert_array_equal(order_markers(shuffled, 12, np.zeros(2), (), RIG), arm)
+    np.testing.assert_array_equal(order_markers(shuffled, 12, np.zeros(2), 11, np.any), arm)
 
 
 @pytest.mark.parametrize("rig", [RIG, Rig(modules=1), Rig(modules=3)])
@@ -137,8 +137,14 @@ def test_calibration_finds_colour_scale_and_direction(arm, turns, channels):
 
     lens, image = virtual_calibration(RIG), photograph(arm.truth)
     height, width = image.shape[:2]
-    focal, centre = np.multiply(lens.focal, 1280 / width), (0.5, height / width / 2)
-    turned = Calibration(focal=tuple(focal), centre=centre, distortion=lens.distortion)
+    k1, k2, p1, p2, k3 = lens.distortion
+    skew = complex(p2, p1) * 1j**turns
+    off_centre = complex(*np.multiply(lens.centre, 1280) - (640, 360)) * 1j**turns
+    turned = Calibration(
+        focal=tuple(np.roll(lens.focal, turns) * 1280 / width),
+        centre=(0.5 + off_centre.real / width, (height / 2 + off_centre.imag) / width),
+        distortion=(k1, k2, skew.imag, skew.real, k3),
+    )
     calibration, _ = fit_arm(turned, image, np.hypot(*arm.truth[-2:]), RIG)
     for _ in range(40):
         arm.advance(np.array([1.0, 0, 0, 0, 1, 0, 0, 0]))

@@ -8,7 +8,9 @@ import pytest
 from support import Bench, shared
 
 from controller import UserError
+from controller.babble import Babbler
 from controller.rig import Rig
+from tuning import tasks
 from tuning.virtual.rig import GATE, PUMP
 
 SUPPLY_AND_INLETS = 1 << PUMP | 1 << GATE | 0x5555
@@ -217,3 +219,26 @@ def test_calibration_survives_a_reset(build):
     bench.board.connect()
     assert bench.board.read().kpa[1] == pytest.approx(103, abs=0.2)
     assert bench.board.about(1).ckpa_per_volt == 4000
+
+
+def drive(bench, policy, steps):
+    bench.board.arm()
+    for _ in range(steps):
+        observation = bench.rig.arm.observe()
+        observation[:4] = bench.board.read().kpa
+        bench.board.pulse(policy(observation))
+        bench.board.channel.sleep(0.48)
+
+
+def test_babbling_trips_nothing():
+    bench = Bench("host")
+    drive(bench, Babbler(Rig(), np.random.default_rng(0)).step, 3000)
+    assert 116.5 < bench.rig.peak_kpa < 117.4
+
+
+def test_the_controllers_guard_acts_before_the_firmwares(controller):
+    for target in [(0, 45), *(task.target for task in tasks.out_of_distribution(Rig())[::5])]:
+        bench = Bench("host")
+        controller.reset()
+        drive(bench, lambda observation, at=target: controller.step(observation, at), 300)
+        assert bench.rig.peak_kpa < 117.4
