@@ -12,6 +12,7 @@ from controller.rig import Rig
 from controller.service.messages import MAX_WAYPOINTS
 
 MAX_BYTES = 50_000_000
+COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?;,\t])")  # but not a spreadsheet's #DIV/0! or #N/A
 NAMES = {"x": "x", "y": "y", "t": "t", "time": "t"}
 
 
@@ -36,7 +37,7 @@ def read_path(path: Path, rig: Rig) -> list[tuple[float, float]]:
 
 def _columns(text: str) -> dict[str, list[float]]:
     lines = [(n, line) for n, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")]
-    lines = [(n, line) for n, line in lines if not line.lstrip().startswith("#")]
+    lines = [(n, line) for n, line in lines if not COMMENT.match(line)]
     last = lines[-1][1].strip() if lines else ""
     delimiter = next((mark for mark in ";\t," if mark in last), " ")
     rows = [

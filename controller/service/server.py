@@ -8,11 +8,11 @@ import os
 import queue
 import signal
 import socket
-import socketserver
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -28,16 +28,12 @@ from controller.service.loop import Loop
 from controller.service.messages import Reply
 from controller.service.recorder import Recorder
 from controller.service.requests import Requests
+from controller.service.sockets import serving
 from controller.service.switch import Switch
 
 log = logging.getLogger(__name__)
 REPORT_S = 60.0
 IDLE_CLIENT_S = 120.0
-
-
-class _Server(socketserver.ThreadingUnixStreamServer):
-    daemon_threads = True
-    request_queue_size = socket.SOMAXCONN
 
 
 def serve(setup: Setup) -> None:
@@ -61,18 +57,13 @@ def serve(setup: Setup) -> None:
 
 @contextlib.contextmanager
 def _listening(path: Path, requests: Requests) -> Iterator[None]:
-    class Handler(socketserver.StreamRequestHandler):
-        timeout = IDLE_CLIENT_S
-
-        def handle(self) -> None:
-            reader, writer = self.request.makefile("rb"), self.request.makefile("wb")
-            with contextlib.suppress(EOFError, OSError), reader, writer:
-                try:
-                    while True:
-                        request = messages.receive(reader, messages.AnyRequest)
-                        messages.send(writer, _answer(requests, request))
-                except UserError as error:  # what follows a malformed message cannot be trusted
-                    messages.send(writer, Reply(error=str(error)))
+    def converse(reader: IO[bytes], writer: IO[bytes]) -> None:
+        try:
+            while True:
+                request = messages.receive(reader, messages.AnyRequest)
+                messages.send(writer, _answer(requests, request))
+        except UserError as error:  # what follows a malformed message cannot be trusted
+            messages.send(writer, Reply(error=str(error)))
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(path.name + ".lock").open("w") as lock:
@@ -80,15 +71,8 @@ def _listening(path: Path, requests: Requests) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"the service is already running, at {path}.") from None
-        if path.is_socket():
-            path.unlink()
-        with _Server(str(path), Handler) as server:
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            try:
-                yield
-            finally:
-                path.unlink(missing_ok=True)
-                server.shutdown()
+        with serving(path, converse, IDLE_CLIENT_S):
+            yield
 
 
 def _answer(requests: Requests, request: messages.AnyRequest) -> Reply:

@@ -35,6 +35,7 @@ def test_a_path_however_it_is_saved(tmp_path, text):
         ("", "no waypoints"),
         ("x,y\n", "no waypoints"),
         ("1,25\n2,nan", "line 2: 'nan' is not a number"),
+        ("#DIV/0!,25\n1,26", "not a number"),
         ("1,5,25,5", "semicolons"),
         ("0,1,25", "header"),
         ("x_mm,y_mm\n10,250", "in cm"),

@@ -1,17 +1,16 @@
 """The virtual rig's camera: it draws the simulated arm through the paper's lens."""
 
-import contextlib
-import socketserver
-import threading
 import time
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 
 from controller.arrays import Floats
 from controller.rig import Rig
+from controller.service.sockets import serving
 from controller.vision.calibration import virtual_calibration
 from controller.vision.cameras import FRAME_SIZE
 from controller.vision.spots import Image
@@ -62,26 +61,14 @@ class VirtualCamera:
         )
         return np.asarray(np.rint(FINE * pixels.reshape(-1, 2)), np.int32)
 
-    @contextlib.contextmanager
-    def serving(self, path: Path, truth: Floats) -> Iterator[None]:
+    def serving(self, path: Path, truth: Floats) -> AbstractContextManager[None]:
         """Frames of `truth`, which the rig keeps up to date, on a socket at `path`."""
-        camera = self
 
-        class Handler(socketserver.StreamRequestHandler):
-            def handle(self) -> None:
-                with contextlib.suppress(OSError):
-                    while len(size := self.rfile.read(FRAME_SIZE.size)) == FRAME_SIZE.size:
-                        while camera.is_hung:
-                            time.sleep(0.05)
-                        self.wfile.write(camera.render(truth.copy(), *FRAME_SIZE.unpack(size)).data)
+        def converse(reader: IO[bytes], writer: IO[bytes]) -> None:
+            while len(size := reader.read(FRAME_SIZE.size)) == FRAME_SIZE.size:
+                while self.is_hung:
+                    time.sleep(0.05)
+                writer.write(self.render(truth.copy(), *FRAME_SIZE.unpack(size)).data)
+                writer.flush()
 
-        if path.is_socket():
-            path.unlink()
-        with socketserver.ThreadingUnixStreamServer(str(path), Handler) as server:
-            server.daemon_threads = True
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            try:
-                yield
-            finally:
-                path.unlink(missing_ok=True)
-                server.shutdown()
+        return serving(path, converse)
