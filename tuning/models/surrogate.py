@@ -19,6 +19,7 @@ MOST_PREDICTIONS = 500
 # How far a rough surrogate strays from the recordings, as a real arm does from day to day.
 FLOW_RANGE = (0.7, 1.2)
 LAG_RANGE = (0.0, 0.5)  # the share of a period's flow that comes late
+DELAY_RANGE = (0.0, 1.0)  # the camera's, in periods
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,11 @@ def _noise(runs: Sequence[Run]) -> Floats:
 
 
 class SurrogateArm:
-    """A plant that takes its members in turn. A `rough` one also varies the flows and the lag."""
+    """A plant that takes its members in turn.
+
+    A `rough` one also varies the flows, and adds lag and delay. The models have no memory, so
+    without these the search would favour gains at which a real arm oscillates.
+    """
 
     def __init__(self, surrogate: Surrogate, rough: bool) -> None:
         self._surrogate, self._rough = surrogate, rough
@@ -91,10 +96,14 @@ class SurrogateArm:
         self._flow = np.zeros(self._model.controls)
         self._gain = rng.uniform(*FLOW_RANGE, len(self._flow)) if self._rough else 1.0
         self._lag = rng.uniform(*LAG_RANGE) if self._rough else 0.0
+        self._delay = np.zeros(len(self.truth))
+        self._delay[self._model.controls // 2 :] = rng.uniform(*DELAY_RANGE) if self._rough else 0
+        self._before = self.truth
 
     def observe(self) -> Floats:
-        return self.truth + self._surrogate.noise * self._rng.standard_normal(len(self.truth))
+        noise: Floats = self._surrogate.noise * self._rng.standard_normal(len(self.truth))
+        return self.truth + self._delay * (self._before - self.truth) + noise
 
     def advance(self, valves: Floats) -> None:
         self._flow += (1 - self._lag) * (self._gain * valves - self._flow)
-        self.truth = self._model.predict(self.truth, self._flow)[0]
+        self._before, self.truth = self.truth, self._model.predict(self.truth, self._flow)[0]

@@ -45,7 +45,7 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSetting
     running = final * trial.suggest_float("running_share", 2e-3, 2e-2, log=True)
     y_ratio = trial.suggest_float("y_ratio", 0.8, 1.4, log=True)
     # Rounding ignores a small command, so binary valves need effort to be nearly free.
-    effort = trial.suggest_float("effort", 0.1 if valves == "pulse" else 1e-3, 1.0, log=True)
+    effort = trial.suggest_float("effort", 0.2 if valves == "pulse" else 1e-3, 2.0, log=True)
     cost = Cost(
         tip=(running, running * y_ratio),
         final_tip=(final, final * y_ratio),
@@ -67,8 +67,8 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSetting
     return MpcSettings(
         planner=planner,
         valves=valves,
-        trust=trial.suggest_float("trust", 0.6, 0.95),
-        bias_rate=trial.suggest_float("bias_rate", 0.05, 0.3, log=True),
+        trust=trial.suggest_float("trust", 0.8, 0.99),
+        bias_rate=trial.suggest_float("bias_rate", 0.04, 0.2, log=True),
         hold_cm=hold_cm,
         release_cm=2 * hold_cm,
     )
