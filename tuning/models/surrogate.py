@@ -102,7 +102,8 @@ class SurrogateArm:
 
     def observe(self) -> Floats:
         noise: Floats = self._surrogate.noise * self._rng.standard_normal(len(self.truth))
-        return self.truth + self._delay * (self._before - self.truth) + noise
+        seen: Floats = self.truth + self._delay * (self._before - self.truth)
+        return seen + noise
 
     def advance(self, valves: Floats) -> None:
         self._flow += (1 - self._lag) * (self._gain * valves - self._flow)
