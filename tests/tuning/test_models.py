@@ -10,6 +10,7 @@ from controller.rig import Rig
 from tuning.data.recordings import all_runs, load_recordings
 from tuning.models import backprop
 from tuning.models.mlp import Diverged, Training, Transitions, train
+from tuning.models.space import regularised
 from tuning.models.surrogate import learn_surrogate, prediction_errors
 
 RIG = Rig()
@@ -58,7 +59,8 @@ def test_steps_match_adam_on_finite_differences(activation, hidden):
 
 
 def test_a_model_predicts_unseen_runs_far_better_than_standing_still(runs):
-    weights = train(Transitions.of(runs[4:]), Training((64,), "tanh", 3e-3, 8000, anneal=True), 0)
+    data = Transitions.of(runs[4:])
+    weights = train(data, regularised(data, 64, weight_decay=0.1, marker_noise=0.1), 0)
     tips = [run.observations[:, -2:] for run in runs[:4]]
     still = np.mean([np.hypot(*(tip[20:] - tip[:-20]).T).mean() for tip in tips])
     assert np.mean(prediction_errors(Model(weights), runs[:4], RIG)) < still / 2.5
