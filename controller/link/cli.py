@@ -27,7 +27,7 @@ def console(
     port: PortOption = None,
     rig: SetupOption = None,
 ) -> None:
-    """Look at the valve board, move its valves, and mend its faults."""
+    """Diagnose the valve board, and move its valves."""
     from controller.link.board import ValveBoard
     from controller.link.console import Console
     from controller.link.port import SerialPort

@@ -47,7 +47,13 @@ class Console(cmd.Cmd):
         else:
             self.prompt = ""
         try:
-            self.cmdloop()
+            while True:
+                try:
+                    return self.cmdloop()
+                except KeyboardInterrupt:  # drops the line, as in a shell
+                    if not is_person:
+                        raise
+                    print()
         finally:
             if is_person:
                 readline.set_history_length(500)
@@ -62,8 +68,6 @@ class Console(cmd.Cmd):
                     return True
             except UserError as error:
                 note(f"Error: {error}")
-            except KeyboardInterrupt:
-                print()
         return False
 
     def do_help(self, arg: str) -> None:
