@@ -50,7 +50,7 @@ def repair(
         smallest = SMALLEST_GLITCH_KPA if is_pressure else SMALLEST_GLITCH_CM
         bad = faulty[:, column].copy()
         bad[~bad] = _glitches(values[~bad], excited[~bad], smallest)
-        for start, stop in stretches(bad):
+        for start, stop in stretches(bad) if bad.any() else []:
             if start == 0 or stop == len(bad) or stop - start > LONGEST_BRIDGE:
                 mended[start:stop, column] = np.nan
                 holes.setdefault((start, stop), []).append(column)
@@ -98,7 +98,7 @@ def _dead(time_s: Floats, observations: Floats, valves: Floats, rig: Rig) -> Mas
 
 def _glitches(values: Floats, excited: Mask, smallest: float) -> Mask:
     """Samples that leave their neighbours and come straight back. Ramps and steps do not."""
-    if len(values) < 3:
+    if len(values) < 3 or np.abs(np.diff(values)).max() <= smallest:
         return np.zeros(len(values), dtype=bool)
     trend = median_filter(values, 5, mode="mirror")
     off_neighbours = np.abs(values - median_filter(values, 3, mode="mirror"))
