@@ -27,7 +27,8 @@ float sa_cost_of_state(const sa_cost *cost, int states, const float *x, const fl
     }
     for (int i = 0; i < cost->chambers; i++) {
         side low = side_at(cost, x[i] - cost->min_kpa), high = side_at(cost, cost->max_kpa - x[i]);
-        float parabolas = low.overrun * (1 + low.overrun / 2) + high.overrun * (1 + high.overrun / 2);
+        float parabolas =
+            low.overrun * (1 + low.overrun / 2) + high.overrun * (1 + high.overrun / 2);
         sum += cost->barrier[i] * (parabolas - logf(low.room * high.room / (half * half)));
     }
     return sum;

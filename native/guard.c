@@ -26,7 +26,8 @@ void sa_guard_apply(sa_guard *guard, const sa_guard_options *options, int chambe
         float now = (float)kpa[i], before = guard->has_history ? guard->last_kpa[i] : now;
         float rise = fmaxf(now - before, 0);
         guard->last_kpa[i] = now;
-        guard->rise_kpa[i] = fmaxf(fmaxf(rise, RISE_MEMORY * guard->rise_kpa[i]), options->rise_kpa);
+        float remembered = fmaxf(RISE_MEMORY * guard->rise_kpa[i], options->rise_kpa);
+        guard->rise_kpa[i] = fmaxf(rise, remembered);
 
         /* One low glitch must not hide a full chamber, and a lagging valve lets the rise go on. */
         float coasting = fmaxf(now + rise, before);

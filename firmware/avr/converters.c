@@ -49,7 +49,7 @@ void converters_poll(firmware *core)
     const uint16_t *limits = core->arm.settings.limits;
     turn = (turn + 1) % MAX_CHAMBERS;
     uint8_t chamber = turn % MODULES * 2 + turn / MODULES;
+    bool is_on_chip = limits[SENSOR] == SENSOR_ON_CHIP;
     if (chamber < limits[CHAMBERS])
-        firmware_sample(core, chamber,
-                        limits[SENSOR] == SENSOR_ADS1115 ? from_ads1115(chamber) : from_chip(chamber));
+        firmware_sample(core, chamber, is_on_chip ? from_chip(chamber) : from_ads1115(chamber));
 }

@@ -55,7 +55,8 @@ static void watch(safety *self)
     uint16_t valves = self->valves;
     for (uint8_t i = 0; i < limits[CHAMBERS]; i++, valves >>= 2) {
         sensor *own = &self->sensors[i];
-        fault cause = sensor_watch(own, limits, valves & 1, valves & 2, self->sensors[i ^ 1].ckpa);
+        fault cause = sensor_watch(own, limits, self->pulse_ms[2 * i], valves & 1, valves & 2,
+                                   self->sensors[i ^ 1].ckpa);
         safety_latch(self, cause, i);
 
         /* Venting needs neither a host nor arming: a draining partner can raise a chamber. */
@@ -80,9 +81,11 @@ uint32_t safety_tick(safety *self, bool is_stop_pressed)
         bool is_blind = self->sensors[i].ckpa < limits[LOW_CKPA];
         bool vent = self->is_venting[i] || (is_blind && self->is_venting[i ^ 1]);
         bool inlet = spend(&self->pulse_ms[2 * i]), outlet = spend(&self->pulse_ms[2 * i + 1]);
+        inlet = inlet && sensor_allows_filling(&self->sensors[i], limits[LIMIT_CKPA]);
         valves = (uint16_t)(valves << 2 | (outlet || vent) << 1 | inlet);
     }
     self->valves = valves;
     /* The gate opens only for filling, so an inlet that sticks open mostly gets no water. */
-    return valves | (self->is_armed ? OUTPUT_PUMP : 0) | (valves & ~OUTPUT_OUTLETS ? OUTPUT_GATE : 0);
+    uint32_t gate = valves & ~OUTPUT_OUTLETS ? OUTPUT_GATE : 0;
+    return valves | gate | (self->is_armed ? OUTPUT_PUMP : 0);
 }

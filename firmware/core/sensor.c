@@ -80,9 +80,20 @@ static bool has_burst(sensor *self, bool outlet)
     return self->peak_ckpa - self->ckpa > BURST_CKPA;
 }
 
-fault sensor_watch(sensor *self, const uint16_t *limits, bool inlet, bool outlet,
+bool sensor_allows_filling(const sensor *self, uint16_t limit_ckpa)
+{
+    uint32_t room_ms = (uint32_t)excess(limit_ckpa, self->ckpa) * FASTEST_FILL_MS_PER_CKPA;
+    return self->unseen_fill_ms < room_ms && self->unseen_fill_ms < UINT16_MAX;
+}
+
+fault sensor_watch(sensor *self, const uint16_t *limits, bool wants_inlet, bool inlet, bool outlet,
                    uint16_t partner_ckpa)
 {
+    uint16_t from = self->unseen_from_ckpa;
+    if (excess(self->ckpa, from) + excess(from, self->ckpa) >= LEAST_RISE_CKPA)
+        self->unseen_from_ckpa = self->ckpa, self->unseen_fill_ms = 0;
+    self->unseen_fill_ms += inlet;
+
     if (self->age_ms == STALE_MS) {
         self->ckpa = self->count = 0;
         return FAULT_SENSOR_DEAD;
@@ -99,7 +110,7 @@ fault sensor_watch(sensor *self, const uint16_t *limits, bool inlet, bool outlet
         partner_ckpa = self->frozen_partner_ckpa;
     if (has_burst(self, outlet))
         return FAULT_BURST;
-    if (is_stuck(self, limits[LIMIT_CKPA], inlet, partner_ckpa))
+    if (is_stuck(self, limits[LIMIT_CKPA], wants_inlet, partner_ckpa))
         return FAULT_SENSOR_STUCK;
     return is_flat(self, inlet, outlet, partner_ckpa) ? FAULT_NO_RISE : FAULT_NONE;
 }

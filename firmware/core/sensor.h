@@ -28,6 +28,8 @@ typedef struct {
 
     /* Since the sample last changed at all: */
     uint16_t frozen_fill_ms, frozen_partner_ckpa;
+    /* Since the pressure last moved by more than noise: */
+    uint16_t unseen_fill_ms, unseen_from_ckpa;
     /* Since the pressure last rose: */
     uint16_t flat_quarter_ms, flat_ckpa, flat_partner_ckpa;
     /* The recent peak, which sinks slowly, and the time for which it ignores a fall: */
@@ -37,9 +39,13 @@ typedef struct {
 
 /* A failed reading is a sample of 0. */
 void sensor_sample(sensor *self, uint16_t ckpa);
-/* Called each ms, with the chamber's valves and the pressure of the other side of its module. */
-fault sensor_watch(sensor *self, const uint16_t *limits, bool inlet, bool outlet,
+/* Called each ms, with the chamber's valves and the pressure of the other side of its module.
+ * `wants_inlet` is the host's wish, and `inlet` the fact. */
+fault sensor_watch(sensor *self, const uint16_t *limits, bool wants_inlet, bool inlet, bool outlet,
                    uint16_t partner_ckpa);
+/* A sensor behind a blocked tube keeps its noise. So filling that has not shown in the reading may
+ * go on only while it cannot have reached the limit. */
+bool sensor_allows_filling(const sensor *self, uint16_t limit_ckpa);
 /* Forgets the evidence for a fault, but not the pressure. */
 void sensor_forgive(sensor *self);
 

@@ -11,7 +11,7 @@
 enum { MAX_CHAMBERS = 8 };
 enum { SENSOR_ADS1115, SENSOR_ON_CHIP };
 
-/* The order of `limits`, in EEPROM and on the wire. Readings outside LOW to HIGH are implausible. */
+/* The order of `limits`, in EEPROM and on the wire. LOW to HIGH is the plausible range. */
 enum { CHAMBERS, SENSOR, LIMIT_CKPA, LOW_CKPA, HIGH_CKPA, PERIOD_MS, MIN_PULSE_MS, LIMIT_COUNT };
 
 typedef struct {

@@ -172,6 +172,18 @@ def test_a_sensor_that_sticks_at_any_pressure_bursts_nothing(fill_s, valves):
     assert bench.rig.peak_kpa < 118
 
 
+@pytest.mark.parametrize("fill_s", [5, 20, 24, 26, 28])
+@pytest.mark.parametrize("pulse", [1, 0.15])
+def test_filling_behind_a_blocked_sensor_tube_bursts_nothing(fill_s, pulse):
+    bench = Bench("host")
+    bench.board.arm()
+    bench.board.hold(["M1-AL-IN"], fill_s)
+    bench.inject("block-tube M1-PL")
+    with contextlib.suppress(UserError):
+        drive(bench, lambda _: [pulse, 0, 0, 0, 0, 0, 0, 0], 500)
+    assert bench.rig.peak_kpa < 118
+
+
 def test_an_inlet_stuck_open_with_its_outlet_stuck_shut_trips_in_time():
     bench = Bench("host")
     bench.board.arm()

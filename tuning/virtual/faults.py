@@ -45,6 +45,9 @@ class Faults:
     def stuck(self, chamber: int) -> None:
         self._rig.fixed_volts[chamber] = self._wires.volts[chamber]
 
+    def block_tube(self, chamber: int) -> None:
+        self._rig.blocked_kpa[chamber] = self._rig.arm.truth[chamber]
+
     def leak(self, chamber: int) -> None:
         self._rig.leaks[chamber] = 0.5
 
@@ -76,7 +79,7 @@ class Faults:
         rig = self._rig
         self._wires.is_stop_pressed, self._wires.bus = False, BUS_FINE
         rig.is_plugged_in, rig.line_noise, rig.leaks[:] = True, 0.0, 0
-        rig.fixed_volts, rig.fixed_valves = {}, {}
+        rig.fixed_volts, rig.blocked_kpa, rig.fixed_valves = {}, {}, {}
         rig.camera.is_hung, rig.camera.hidden, rig.camera.false_markers = False, set(), []
         rig.sensor_of.sort()
         rig.driver_of.sort()

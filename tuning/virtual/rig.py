@@ -35,6 +35,7 @@ class VirtualRig:
         self.sensor_of = np.arange(rig.chambers)  # the chamber that each input measures
         self.driver_of = np.arange(rig.controls)  # the output that drives each valve
         self.fixed_volts: dict[int, float] = {}
+        self.blocked_kpa: dict[int, float] = {}  # unlike those, these keep their noise
         self.fixed_valves: dict[int, float] = {}
         self.leaks = np.zeros(rig.chambers)  # in open outlets
         self.is_plugged_in, self.line_noise = True, 0.0
@@ -44,7 +45,9 @@ class VirtualRig:
         while ms > 0:
             step_ms = min(ms, slice_ms)
             for index, kpa in enumerate(self.arm.truth[self.sensor_of].tolist()):
-                wires.volts[index] = self.fixed_volts.get(index, volts(kpa))
+                wires.volts[index] = self.fixed_volts.get(
+                    index, volts(self.blocked_kpa.get(index, kpa))
+                )
                 wires.noise_volts[index] = 0 if index in self.fixed_volts else self._noise_volts
             self.board.run(step_ms)
             on = np.array(list(wires.open_ms)) / step_ms
