@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -110,7 +111,9 @@ class Bench:
         self.setup = setup or Setup(Rig(modules=4 if model == "mega" else 2), board)
         self.rig = VirtualRig(self.setup, emulate=model != "host")
         self.wires, self.inlets = self.rig.board.wires, self.rig.rig.valve_names[0::2]
-        self.board = ValveBoard(Session(lambda: VirtualPort(self.rig)), self.setup)
+        # A fixed first sequence number, since its digits shift the timing.
+        with mock.patch("secrets.randbelow", return_value=65_000):
+            self.board = ValveBoard(Session(lambda: VirtualPort(self.rig)), self.setup)
         self.board.connect()
 
     def inject(self, *faults):

@@ -10,6 +10,8 @@ enum {
     /* The paper's weakest supply, shared by three inlets, gave 0.08 kPa/s. */
     FLAT_FILL_MS = 5000,
     LEAST_RISE_CKPA = 15,
+    /* Ten deviations of the median. Any more, and eight inlets that share a pump stall early. */
+    ADS1115_NOISE_CKPA = 8,
     /* A shut chamber loses at most 0.5 kPa/s to its partner. The paper's burst lost 15. */
     BURST_CKPA = 200,
     PEAK_SINKS_EVERY_MS = 8, /* 1.25 kPa/s */
@@ -90,8 +92,12 @@ fault sensor_watch(sensor *self, const uint16_t *limits, bool wants_inlet, bool 
                    uint16_t partner_ckpa)
 {
     uint16_t from = self->unseen_from_ckpa;
-    if (excess(self->ckpa, from) + excess(from, self->ckpa) >= LEAST_RISE_CKPA)
-        self->unseen_from_ckpa = self->ckpa, self->unseen_fill_ms = 0;
+    uint8_t noise = limits[SENSOR] == SENSOR_ADS1115 ? ADS1115_NOISE_CKPA : LEAST_RISE_CKPA;
+    if (excess(self->ckpa, from) + excess(from, self->ckpa) >= noise) {
+        /* Noise can complete a move begun before the blockage, so one explains only so much. */
+        self->unseen_fill_ms = excess(self->unseen_fill_ms, FROZEN_FILL_MS);
+        self->unseen_from_ckpa = self->ckpa;
+    }
     self->unseen_fill_ms += inlet;
 
     if (self->age_ms == STALE_MS) {

@@ -28,7 +28,7 @@ typedef struct {
 
     /* Since the sample last changed at all: */
     uint16_t frozen_fill_ms, frozen_partner_ckpa;
-    /* Since the pressure last moved by more than noise: */
+    /* Filling that no move of the pressure has explained, and where it last moved to: */
     uint16_t unseen_fill_ms, unseen_from_ckpa;
     /* Since the pressure last rose: */
     uint16_t flat_quarter_ms, flat_ckpa, flat_partner_ckpa;
