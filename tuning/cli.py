@@ -14,6 +14,7 @@ from controller.terminal import note, print_json, wrap
 PAPER_SAMPLES = 11_358
 Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
 Trials = Annotated[int, Option(min=1, max=100_000, help="How many controllers to try.")]
+Arm = Annotated[str, Option(help="Which simulated arm. A wrong name lists them.")]
 Samples = Annotated[int, Option(min=2, max=10_000_000, help="Rows to record.")]
 
 
@@ -21,12 +22,14 @@ def simulate(
     output: Annotated[Path, Option("--output", "-o", help="A folder for the CSV files.")],
     samples: Samples = PAPER_SAMPLES,
     rig: RigOption = None,
+    arm: Arm = "builtin",
     seed: Seed = 0,
 ) -> None:
     """Record motor babbling on the simulated arm."""
+    from tuning.sim.catalogue import named_arm
     from tuning.sim.record import record_babbling
 
-    files = record_babbling(output, load_rig(rig), samples, seed)
+    files = record_babbling(output, named_arm(arm, load_rig(rig)), samples, seed)
     print(wrap(f"Wrote {samples} simulated samples, in {len(files)} file(s), to {output}"))
 
 
@@ -88,6 +91,7 @@ def evaluate(
     bundles: Annotated[list[Path], Argument(help="The bundles to compare.")],
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
     rig: Annotated[Path | None, Option(help="A rig.toml. The default is the bundles' own.")] = None,
+    arm: Arm = "builtin",
     seed: Seed = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -97,7 +101,7 @@ def evaluate(
 
     if report and any(report.resolve() == bundle.resolve() for bundle in bundles):
         raise UserError("--report names one of the bundles. Choose another file.")
-    evaluations = evaluate_bundles(bundles, load_rig(rig) if rig else None, seed)
+    evaluations = evaluate_bundles(bundles, load_rig(rig) if rig else None, arm, seed)
     print_json(as_facts(evaluations)) if as_json else print(as_text(evaluations))
     if report:
         from tuning.report.html import write_report
@@ -115,9 +119,10 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Record, tune and evaluate, all on the simulated arm."""
+    from tuning.sim.arm import SimulatedArm
     from tuning.sim.record import record_babbling
 
-    files = record_babbling(output / "recordings", Rig(), samples, seed)
+    files = record_babbling(output / "recordings", SimulatedArm(Rig()), samples, seed)
     tune(files, output / "demo.bundle", trials=trials, seed=seed)
     evaluate([output / "demo.bundle"], output / "report.html", seed=seed)
 

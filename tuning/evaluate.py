@@ -12,7 +12,7 @@ from controller.rig import Rig
 from controller.terminal import progress
 from tuning import tasks
 from tuning.episode import Episode, Plant, run_episode
-from tuning.sim.arm import SimulatedArm
+from tuning.sim.catalogue import named_arm
 
 TASK_SETS = {
     "task_space": tasks.task_space,
@@ -40,7 +40,7 @@ def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str
     }
 
 
-def evaluate_bundles(paths: Sequence[Path], rig: Rig | None, seed: int) -> list[Evaluation]:
+def evaluate_bundles(paths: Sequence[Path], rig: Rig | None, arm: str, seed: int) -> list[Evaluation]:
     """On the simulated arm of `rig`, or of the first bundle's rig."""
     rig = rig or load_bundle(paths[0]).rig
     controllers = [Controller.load(path, rig) for path in paths]
@@ -48,7 +48,7 @@ def evaluate_bundles(paths: Sequence[Path], rig: Rig | None, seed: int) -> list[
     evaluations = []
     with progress("Evaluating", len(paths)) as advance:
         for path, controller in zip(paths, controllers, strict=True):
-            episodes = run_experiments(controller, SimulatedArm(rig), seed)
+            episodes = run_experiments(controller, named_arm(arm, rig), seed)
             name = path.stem if names_differ else str(path)
             evaluations.append(Evaluation(name, load_bundle(path), episodes))
             advance("")

@@ -7,7 +7,7 @@ from support import shared, softarm
 from controller.rig import Rig
 from tuning.data.recordings import Recording, all_runs, load_recordings
 from tuning.sim import physics
-from tuning.sim.arm import SimulatedArm
+from tuning.sim.arm import PhysicalBody, SimulatedArm
 from tuning.sim.babble import babble
 from tuning.sim.constants import builtin
 from tuning.sim.fit import fit_arm, fit_starts
@@ -94,7 +94,7 @@ def test_the_fit_recovers_an_arm_that_it_was_not_given():
     truth = builtin(rig)
     truth.chambers["inlet"] *= [0.7, 1.3]
     truth.modules["backlash_share"] = 0.7
-    runs = list(babble(SimulatedArm(rig, truth), 1200, seed=0))
+    runs = list(babble(SimulatedArm(rig, PhysicalBody(truth)), 1200, seed=0))
     fit = fit_arm([Recording(None, "", 1200, runs, [], [], 0)], rig)
     assert max(fit.tip_rms_cm) < 0.05
     found, true = (

@@ -4,7 +4,6 @@ A chamber's volume is measured as the length in cm by which it would stretch its
 """
 
 import json
-from dataclasses import dataclass
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -73,14 +72,6 @@ class Constants(NamedTuple):
     chambers: Records
     modules: Records
     markers: Records
-
-
-@dataclass(frozen=True)
-class Noise:
-    """Standard deviations of the sensors, as measured on the paper's rig at rest."""
-
-    kpa: float = 0.014
-    cm: float = 0.014
 
 
 def guessed(rig: Rig, which: str = "guess") -> Constants:

@@ -6,7 +6,6 @@ from pathlib import Path
 from controller import logs
 from controller.errors import UserError
 from controller.files import write_atomically
-from controller.rig import Rig
 from controller.terminal import progress
 from tuning.sim.arm import SimulatedArm
 from tuning.sim.babble import babble, run_count
@@ -14,9 +13,9 @@ from tuning.sim.babble import babble, run_count
 RUNS_PER_FILE = 100
 
 
-def record_babbling(folder: Path, rig: Rig, samples: int, seed: int) -> list[Path]:
+def record_babbling(folder: Path, arm: SimulatedArm, samples: int, seed: int) -> list[Path]:
     """Returns the files. It never replaces a file that holds something else."""
-    runs = babble(SimulatedArm(rig), samples, seed)
+    rig, runs = arm.rig, babble(arm, samples, seed)
     count = -(-run_count(rig, samples) // RUNS_PER_FILE)
     files = [folder / f"simulated-seed{seed}-{samples}-{part + 1:03}.csv" for part in range(count)]
     with progress("Simulating", count) as advance:

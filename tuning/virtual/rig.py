@@ -3,8 +3,7 @@
 import numpy as np
 
 from controller.config import Setup
-from tuning.sim.arm import SimulatedArm
-from tuning.sim.constants import Noise
+from tuning.sim.arm import Sensors, SimulatedArm
 from tuning.virtual.board import VirtualBoard
 from tuning.virtual.camera import VirtualCamera
 
@@ -30,7 +29,7 @@ class VirtualRig:
         self.board = VirtualBoard(setup, emulate)
         self.board.wires.random = seed
         is_on_chip = setup.board.sensor == "on-chip"
-        self._noise_volts = ON_CHIP_NOISE_VOLTS if is_on_chip else Noise().kpa / KPA_PER_VOLT
+        self._noise_volts = ON_CHIP_NOISE_VOLTS if is_on_chip else Sensors().kpa / KPA_PER_VOLT
 
         self.sensor_of = np.arange(rig.chambers)  # the chamber that each input measures
         self.driver_of = np.arange(rig.controls)  # the output that drives each valve

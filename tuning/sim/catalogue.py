@@ -1,0 +1,80 @@
+"""The test bench: simulated arms by name.
+
+The default recipe was developed on the first three. The others are for the final figures only, so
+choose nothing by them.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from controller.errors import UserError
+from controller.rig import Rig
+from tuning.sim.arm import Body, PhysicalBody, Sensors, SimulatedArm
+from tuning.sim.constants import builtin
+from tuning.sim.rod import Rod, RodBody
+
+UNEVENNESS = 0.1  # each chamber's or module's constant strays by up to this share of its own
+VARIED = {
+    "inlet": ["inlet"],
+    "outlet": ["outlet"],
+    "stiffness": ["stiffness", "stiffening"],
+    "backlash": ["backlash_cm", "pivot_kpa", "friction_kpa"],
+    "creep": ["creep_kpa", "creep_bend", "creep_stretch"],
+    "lag": ["valve_lag_s", "bend_lag_s", "stretch_lag_s"],
+}
+
+
+def _varied(seed: int, **factors: float) -> Callable[[Rig], Body]:
+    def build(rig: Rig) -> Body:
+        constants, rng = builtin(rig), np.random.default_rng(seed)
+        for effect, names in VARIED.items():
+            for group in constants:
+                for name in (name for name in names if name in (group.dtype.names or ())):
+                    own = rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, len(group))
+                    group[name] *= factors.get(effect, 1) * own
+        return PhysicalBody(constants)
+
+    return build
+
+
+def _rod(**constants: float) -> Callable[[Rig], Body]:
+    return lambda rig: RodBody(rig, Rod(**constants))
+
+
+ARMS = {
+    "builtin": (lambda rig: PhysicalBody(builtin(rig)), Sensors()),
+    "late": (
+        _varied(1, inlet=1.2, outlet=0.85, backlash=0.8, creep=1.2),
+        Sensors(cm=0.02, camera_delay=1.0, glitches=0.02),
+    ),
+    "rod": (_rod(), Sensors(camera_delay=0.2)),
+    "quick": (
+        _varied(2, inlet=1.5, outlet=1.4, stiffness=0.9, creep=0.7, lag=0.8),
+        Sensors(camera_delay=0.3),
+    ),
+    "sluggish": (
+        _varied(3, inlet=0.9, outlet=0.85, stiffness=0.95, backlash=1.1, lag=1.5),
+        Sensors(glitches=0.01),
+    ),
+    "noisy": (
+        _varied(4, inlet=1.1, stiffness=1.1, backlash=0.6, creep=1.4),
+        Sensors(kpa=0.03, cm=0.028, camera_delay=0.7, glitches=0.03),
+    ),
+    "soft-rod": (
+        _rod(stretch_kpa=1.1, bend_kpa=1.0, wall_kpa=6, taper=0.5, creep_kpa=0.2, lopsided=-0.15),
+        Sensors(camera_delay=0.5, glitches=0.01),
+    ),
+    "sticky-rod": (
+        _rod(bend_friction_kpa=2.2, friction_cm=0.8, damping=7, dead_s=0.2, inlet=0.075, taper=0.1),
+        Sensors(),
+    ),
+}
+UNSEEN = list(ARMS)[3:]
+
+
+def named_arm(name: str, rig: Rig) -> SimulatedArm:
+    if name not in ARMS:
+        raise UserError(f"there is no simulated arm '{name}'. Use one of: {', '.join(ARMS)}.")
+    body, sensors = ARMS[name]
+    return SimulatedArm(rig, body(rig), sensors)
