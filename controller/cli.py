@@ -19,7 +19,7 @@ REMEDIES: dict[str | None, str] = {
     "cv2": "On a Pi, run: sudo apt install python3-opencv. "
     "Elsewhere: pip install opencv-python-headless",
     **dict.fromkeys(
-        ["jinja2", "matplotlib", "numba", "optuna", "pandas", "psutil", "ray", "scipy"],
+        "jinja2 matplotlib numba optuna pandas psutil pysindy ray scipy sklearn".split(),  # noqa: SIM905
         "It is in the workstation's extra. In softarm's source folder, run: pip install '.[tune]'",
     ),
 }

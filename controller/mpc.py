@@ -12,6 +12,7 @@ from controller.errors import UserError
 from controller.model import Model, Weights
 from controller.planner import PlannerSettings
 from controller.rig import Rig
+from controller.view import View
 
 Valves = Literal["pulse", "binary"]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -21,32 +22,49 @@ Band = Annotated[float, Meta(ge=0, le=10)]
 FASTEST_FILL_S = 15.0
 
 
+class Filter(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The default is none. native/softarm.h explains each field."""
+
+    noise_kpa: Band = 0.0
+    noise_cm: Band = 0.0
+    step_doubt: Band = 0.0
+    drift_doubt: Band = 0.0
+    restlessness: Share = 0.0
+
+
 class MpcSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The defaults are the paper's controller. native/softarm.h explains each field."""
 
     planner: PlannerSettings
     valves: Valves
     replan_every: Annotated[int, Meta(ge=1, le=lib.SA_MAX_HORIZON)] = 1
-    trust: Share = 1.0
-    bias_rate: Share = 0.0
+    preview: bool = False
+    filter: Filter = Filter()
     hold_cm: Band = 0.0
-    release_cm: Band = 0.0
+    opening_cm: Band = 0.0
+    rest_steps: Annotated[int, Meta(ge=1, le=lib.SA_MAX_REST)] = 1
+    patience: Band = 0.0
+    pulse_doubt: Share = 0.0
 
 
 class MpcPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="mpc"):
     model: Weights
     settings: MpcSettings
+    view: View = View()
 
 
 class Mpc:
     """Runs a policy. The guard's limits come from the rig alone."""
 
     def __init__(self, policy: MpcPolicy, rig: Rig) -> None:
-        if (policy.model.states, policy.model.controls) != (rig.states, rig.controls):
+        self._view, self._rig = policy.view, rig
+        if (policy.model.states, policy.model.controls) != (policy.view.size(rig), rig.controls):
             raise UserError("the model's sizes are not those of the rig")
         self.model = Model(policy.model)
         fields = msgspec.structs.asdict(policy.settings)
         is_binary = fields.pop("valves") == "binary"
+        fields["filter"] = msgspec.structs.asdict(policy.settings.filter)
+        fields["view"] = policy.view.to_native(rig)
         fields["planner"] = policy.settings.planner.to_native(self.model)
         fields["guard"] = {
             "ceiling_kpa": rig.ceiling_kpa,
@@ -71,3 +89,11 @@ class Mpc:
             self._handle, doubles(observation), doubles(path), len(path), self._valves_pointer
         )
         return self._valves.copy()
+
+    def predict(self, past: Floats, valves: Floats) -> Floats:
+        """The caller has checked both shapes."""
+        states = np.empty((len(valves) - len(past) + 1, self.model.states))
+        lib.sa_mpc_predict(
+            self._handle, doubles(past), len(past), doubles(valves), len(states), doubles(states)
+        )
+        return self._view.observations(states, past[-1], self._rig)

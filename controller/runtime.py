@@ -58,7 +58,7 @@ class Controller:
         commands = table(valves, self.rig.controls, "valves")
         if not 0 < len(history) <= len(commands) + 1:
             raise UserError("n past observations, at least one, need n - 1 + k rows of valves")
-        return self._policy.model.predict(history[-1], commands[len(history) - 1 :])
+        return self._policy.predict(history, commands)
 
     def passes(self, check: Check) -> bool:
         valves = self._first_step(check.observation, check.target)

@@ -1,37 +1,71 @@
+/* Each observed number has a Kalman filter on its value and on its drift, the model's error in a
+ * period. The model errs in proportion to how much the arm moves. So a moving arm is taken as it is
+ * seen, and at rest the noise averages out.
+ */
 #include "estimator.h"
 
 #include <math.h>
+#include <string.h>
 
-/* A miss of this many typical one-step changes is not the model's error. */
-static const double GLITCH_STEPS = 10;
+#include "view.h"
 
-void sa_estimator_correct(sa_estimator *estimator, const sa_mlp *mlp, const sa_mpc_options *options,
-                          const double *observation, float *drift)
+/* In typical one-step changes: a larger miss may be a glitch, and a far larger one is a push. */
+static const float GLITCH_STEPS = 1, PUSH_STEPS = 10;
+static const float GLITCH_DEVIATIONS = 4; /* of the expected miss, added to the first */
+
+static float square(float x) { return x * x; }
+
+/* The mean square of the predicted changes, each in units of its typical one. */
+static float motion(const sa_estimator *estimator, const sa_mlp *mlp, int chambers, int markers_at)
 {
-    for (int i = 0; i < mlp->shape.states; i++) {
-        double miss = observation[i] - estimator->state[i];
-        int is_jump = !(fabs(miss) < GLITCH_STEPS * mlp->out_std[i]);
-        /* Once, a jump is taken for a glitch, and the prediction stands. Twice, it is real. */
-        int is_doubted = estimator->has_prediction && is_jump && isfinite(miss) &&
-                         !estimator->doubted[i] && options->trust < 1;
-        estimator->doubted[i] = (unsigned char)is_doubted;
-        if (is_doubted)
-            continue;
-        if (is_jump || !estimator->has_prediction) {
-            estimator->state[i] = observation[i];
-            drift[i] = 0;
-        } else {
-            estimator->state[i] += options->trust * miss;
-            drift[i] += options->bias_rate * (float)miss;
-        }
-    }
+    float sum = 0;
+    for (int i = 0; i < mlp->shape.states; i = i + 1 == chambers ? markers_at : i + 1)
+        sum += square((float)(estimator->predicted[i] - estimator->state[i]) / mlp->out_std[i]);
+    return sum / (float)(chambers + mlp->shape.states - markers_at);
 }
 
-void sa_estimator_predict(sa_estimator *estimator, sa_mlp *mlp, const double *valves,
-                          const float *drift)
+void sa_estimator_correct(sa_estimator *estimator, const sa_mlp *mlp, const sa_view *view,
+                          const sa_filter_options *options, const double *observation)
 {
-    sa_mlp_predict(mlp, estimator->state, valves, 1, estimator->state);
+    int nx = mlp->shape.states, chambers = view->chambers;
+    int markers_at = chambers + sa_view_memory(view);
+    double now[SA_MAX_STATES] = {0};
+    sa_view_pick(view, observation, now);
+    float moving = motion(estimator, mlp, chambers, markers_at) + square(options->restlessness);
+    for (int i = 0; i < nx && options->noise_cm > 0; i = i + 1 == chambers ? markers_at : i + 1) {
+        sa_uncertainty *p = &estimator->uncertainty[i];
+        float noise = square(i < chambers ? options->noise_kpa : options->noise_cm);
+        float miss = (float)(now[i] - estimator->predicted[i]), typical = mlp->out_std[i];
+        p->value += 2 * p->both + p->drift + moving * square(options->step_doubt * typical);
+        p->both += p->drift;
+        p->drift += moving * square(options->drift_doubt * typical);
+        float spread = p->value + noise;
+
+        /* Once, a jump is taken for a glitch, and the prediction stands. Twice, it is real. */
+        int is_jump = fabsf(miss) > GLITCH_STEPS * typical + GLITCH_DEVIATIONS * sqrtf(spread);
+        int is_known = estimator->has_prediction && isfinite(miss + spread);
+        if ((p->was_doubted = is_known && is_jump && !p->was_doubted)) {
+            now[i] = estimator->predicted[i];
+        } else if (!is_known || fabsf(miss) > PUSH_STEPS * typical) {
+            *p = (sa_uncertainty){.value = noise};
+            estimator->drift[i] = 0;
+        } else {
+            now[i] -= is_jump ? 0 : miss * noise / spread;
+            estimator->drift[i] += miss * p->both / spread;
+            p->drift -= square(p->both) / spread;
+            p->value *= noise / spread, p->both *= noise / spread;
+        }
+    }
+    if (estimator->has_prediction)
+        sa_view_remember(view, estimator->state, now);
+    memcpy(estimator->state, now, nx * sizeof *now);
+}
+
+void sa_estimator_predict(sa_estimator *estimator, sa_mlp *mlp, const double *valves)
+{
+    memcpy(estimator->valves, valves, mlp->shape.controls * sizeof *valves);
+    sa_mlp_predict(mlp, estimator->state, valves, 1, estimator->predicted);
     for (int i = 0; i < mlp->shape.states; i++)
-        estimator->state[i] += drift[i];
+        estimator->predicted[i] += estimator->drift[i];
     estimator->has_prediction = 1;
 }

@@ -4,16 +4,23 @@
 
 #include "mlp.h"
 
+/* The covariance of one observed number and of its drift. */
+typedef struct {
+    float value, both, drift;
+    int was_doubted;
+} sa_uncertainty;
+
 typedef struct {
     int has_prediction;
-    double state[SA_MAX_STATES]; /* the estimate, or after sa_estimator_predict the prediction */
-    unsigned char doubted[SA_MAX_STATES];
+    double state[SA_MAX_STATES], predicted[SA_MAX_STATES];
+    double valves[SA_MAX_CONTROLS]; /* that the prediction is for */
+    float drift[SA_MAX_STATES];
+    sa_uncertainty uncertainty[SA_MAX_STATES];
 } sa_estimator;
 
-/* Takes in an observation, and updates `drift`, the estimate of the model's error. */
-void sa_estimator_correct(sa_estimator *estimator, const sa_mlp *mlp, const sa_mpc_options *options,
-                          const double *observation, float *drift);
-void sa_estimator_predict(sa_estimator *estimator, sa_mlp *mlp, const double *valves,
-                          const float *drift);
+/* Takes in an observation. */
+void sa_estimator_correct(sa_estimator *estimator, const sa_mlp *mlp, const sa_view *view,
+                          const sa_filter_options *options, const double *observation);
+void sa_estimator_predict(sa_estimator *estimator, sa_mlp *mlp, const double *valves);
 
 #endif

@@ -28,7 +28,8 @@ struct sa_ilqr {
     int nx, nu, row; /* `row` is the length of a padded point, and of every matrix's rows */
     int iterations;
     trajectory plan, trial;
-    float *targets, *drift;
+    const float *drift;
+    float *targets;
     float *jacobians; /* [A B] at each step */
     float *k, *Kt;    /* the policy at each step, u + k + K dx, with K transposed */
     float *Vx, *Vxx, *VxxJ, *Qz, *Qzz;
@@ -54,8 +55,7 @@ static sa_ilqr *carve(sa_arena *arena, sa_mlp *mlp, const sa_ilqr_options *optio
         path->points = sa_arena_floats(arena, (horizon + 1) * row);
         path->traces = sa_arena_floats(arena, horizon * mlp->trace_size);
     }
-    s.targets = sa_arena_floats(arena, (horizon + 1) * 2);
-    s.drift = sa_arena_floats(arena, nx);
+    s.targets = sa_arena_floats(arena, horizon * 2);
     s.jacobians = sa_arena_floats(arena, horizon * nx * row);
     s.k = sa_arena_floats(arena, horizon * nu);
     s.Kt = sa_arena_floats(arena, horizon * nx * SA_PAD);
@@ -118,7 +118,7 @@ static void roll_out(sa_ilqr *s, trajectory *path, float length)
             follow_policy(s, t, length, x, x + s->nx);
         sa_mlp_forward(s->mlp, x, s->drift, path->traces + t * s->mlp->trace_size, x + s->row);
         /* The present state's cost cannot change, and would only blur the stopping test. */
-        sum += sa_cost_of_state(cost, s->nx, x + s->row, s->targets + 2 * t + 2, t + 1 == horizon);
+        sum += sa_cost_of_state(cost, s->nx, x + s->row, s->targets + 2 * t, t + 1 == horizon);
         sum += sa_cost_of_control(cost, s->nu, x + s->nx);
     }
     path->cost = sum;
@@ -143,7 +143,7 @@ static float pass_backward(sa_ilqr *s, float damping)
     memset(s->Vxx, 0, nx * row * sizeof(float));
     for (int t = horizon - 1; t >= 0; t--) {
         const float *u = s->plan.points + t * row + nx, *J = s->jacobians + t * nx * row;
-        sa_cost_expand_state(cost, nx, s->plan.points + (t + 1) * row, s->targets + 2 * (t + 1),
+        sa_cost_expand_state(cost, nx, s->plan.points + (t + 1) * row, s->targets + 2 * t,
                              t + 1 == horizon, s->Vx, s->Vxx, row);
         sa_mlp_pull_back(s->mlp, s->plan.traces + t * s->mlp->trace_size, s->Vx, s->Qz);
         /* Qzz = J' Vxx J. The first step needs only its rows for u. */
@@ -221,7 +221,7 @@ sa_status sa_ilqr_solve(sa_ilqr *s, const double *state, const double *waypoints
                         double *controls)
 {
     int horizon = s->options.horizon;
-    for (int t = 0; t <= horizon; t++)
+    for (int t = 0; t < horizon; t++)
         for (int i = 0; i < 2; i++)
             s->targets[2 * t + i] = (float)waypoints[2 * (t < count ? t : count - 1) + i];
     for (int i = 0; i < s->nx; i++)
@@ -255,4 +255,4 @@ void sa_ilqr_feedback(const sa_ilqr *s, int step, const double *state, double *c
 
 int sa_ilqr_iterations(const sa_ilqr *s) { return s->iterations; }
 
-float *sa_ilqr_drift(sa_ilqr *s) { return s->drift; }
+void sa_ilqr_add_drift(sa_ilqr *s, const float *drift) { s->drift = drift; }

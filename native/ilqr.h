@@ -3,7 +3,7 @@
 
 #include "mlp.h"
 
-/* The planner adds these `states` floats to every step of the model. They start as 0. */
-float *sa_ilqr_drift(sa_ilqr *ilqr);
+/* From now on the planner adds these `states` floats, as they then are, to each step. */
+void sa_ilqr_add_drift(sa_ilqr *ilqr, const float *drift);
 
 #endif

@@ -1,4 +1,4 @@
-/* One period of control: estimate the state, plan or follow the plan, and pass the guard. */
+/* One period of control: estimate the state, plan or hold, and pass the guard. */
 #include <math.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "estimator.h"
 #include "guard.h"
 #include "ilqr.h"
+#include "settle.h"
 
 /* No arm is this long. The bound keeps every input finite in float32. */
 static const double FARTHEST_CM = 1e4;
@@ -16,7 +17,9 @@ struct sa_mpc {
     sa_ilqr *planner;
     double *controls; /* the last plan, which warms the next */
     int plan_age;     /* in periods; 0 if there is no plan */
+    int may_skip;     /* one wild pressure costs a period, but not what was learned of the arm */
     int is_holding;
+    float busy; /* a fading count of the openings while holding */
     sa_estimator estimator;
     sa_guard guard;
 };
@@ -34,6 +37,7 @@ static sa_mpc *carve(sa_arena *arena, sa_mlp *mlp, const sa_mpc_options *options
     if (mpc) {
         mpc->mlp = mlp, mpc->options = *options, mpc->controls = controls;
         mpc->planner = sa_ilqr_init(planner, mlp, &options->planner);
+        sa_ilqr_add_drift(mpc->planner, mpc->estimator.drift);
     }
     return mpc;
 }
@@ -43,7 +47,10 @@ size_t sa_mpc_size(const sa_mlp *mlp, const sa_mpc_options *options)
     sa_arena counter = {0};
     if (sa_ilqr_size(mlp, &options->planner) && options->replan_every >= 1 &&
         options->replan_every <= options->planner.horizon && options->guard.rise_kpa > 0 &&
-        mlp->shape.controls == 2 * options->planner.cost.chambers)
+        options->rest_steps >= 1 && options->rest_steps <= SA_MAX_REST &&
+        mlp->shape.states == sa_view_states(&options->view) &&
+        mlp->shape.controls == 2 * options->view.chambers &&
+        options->planner.cost.chambers == options->view.chambers)
         carve(&counter, (sa_mlp *)mlp, options);
     return counter.used;
 }
@@ -55,10 +62,9 @@ sa_mpc *sa_mpc_init(void *block, sa_mlp *mlp, const sa_mpc_options *options)
 
 void sa_mpc_reset(sa_mpc *mpc)
 {
-    mpc->plan_age = mpc->is_holding = 0;
+    mpc->plan_age = mpc->may_skip = mpc->is_holding = 0, mpc->busy = 0;
     mpc->estimator = (sa_estimator){0};
     mpc->guard = (sa_guard){0};
-    memset(sa_ilqr_drift(mpc->planner), 0, mpc->mlp->shape.states * sizeof(float));
 }
 
 static int are_sane(const double *values, int count)
@@ -69,11 +75,11 @@ static int are_sane(const double *values, int count)
     return sane;
 }
 
-/* Whether the tip is so near all the waypoints in view that the valves may rest. */
+/* Whether the tip is so near all the waypoints in view that it need only be held. */
 static int should_hold(const sa_mpc *mpc, const double *waypoints, int count)
 {
     const double *tip = mpc->estimator.state + mpc->mlp->shape.states - 2;
-    double band = mpc->is_holding ? mpc->options.release_cm : mpc->options.hold_cm;
+    double band = (1 + mpc->is_holding) * mpc->options.hold_cm;
     for (int t = 0; t < count; t++) {
         double dx = tip[0] - waypoints[2 * t], dy = tip[1] - waypoints[2 * t + 1];
         if (dx * dx + dy * dy >= band * band)
@@ -98,22 +104,30 @@ sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *wayp
                       double *valves)
 {
     const sa_mpc_options *options = &mpc->options;
-    int chambers = options->planner.cost.chambers, in_view = options->planner.horizon + 1;
-    count = count < in_view ? count : in_view;
+    int chambers = options->view.chambers;
+    count = count < options->planner.horizon ? count : options->planner.horizon;
     memset(valves, 0, 2 * chambers * sizeof *valves);
+    int is_plausible = sa_guard_trusts(&options->guard, chambers, observation);
     if (count < 1 || !are_sane(waypoints, 2 * count) ||
-        !are_sane(observation, mpc->mlp->shape.states) ||
-        !sa_guard_trusts(&options->guard, chambers, observation)) {
+        !are_sane(observation, chambers + 2 * options->view.markers) ||
+        !(is_plausible || mpc->may_skip)) {
         sa_mpc_reset(mpc);
         return SA_NOT_FINITE;
     }
+    mpc->may_skip = is_plausible && options->filter.noise_cm > 0;
 
-    float *drift = sa_ilqr_drift(mpc->planner);
-    sa_estimator_correct(&mpc->estimator, mpc->mlp, options, observation, drift);
+    sa_estimator_correct(&mpc->estimator, mpc->mlp, &options->view, &options->filter, observation);
+    if (!is_plausible) {
+        sa_estimator_predict(&mpc->estimator, mpc->mlp, valves);
+        return SA_NOT_FINITE;
+    }
     sa_status status = SA_CONVERGED;
+    count = options->preview ? count : 1;
     mpc->is_holding = should_hold(mpc, waypoints, count);
     if (mpc->is_holding) {
         mpc->plan_age = 0;
+        sa_settle(mpc->mlp, &mpc->estimator, options, waypoints + 2 * (count - 1), mpc->busy,
+                  valves);
     } else {
         if (mpc->plan_age % options->replan_every == 0)
             status = replan(mpc, waypoints, count);
@@ -124,6 +138,23 @@ sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *wayp
         sa_ilqr_feedback(mpc->planner, mpc->plan_age++, mpc->estimator.state, valves);
     }
     sa_guard_apply(&mpc->guard, &options->guard, chambers, observation, valves);
-    sa_estimator_predict(&mpc->estimator, mpc->mlp, valves, drift);
+    mpc->busy *= 1 - 1 / (float)options->rest_steps;
+    for (int j = 0; mpc->is_holding && j < 2 * chambers; j++)
+        mpc->busy += valves[j] > 0 && mpc->estimator.valves[j] < 1;
+    sa_estimator_predict(&mpc->estimator, mpc->mlp, valves);
     return status;
+}
+
+void sa_mpc_predict(sa_mpc *mpc, const double *observations, int seen, const double *valves,
+                    int steps, double *states)
+{
+    const sa_view *view = &mpc->options.view;
+    sa_estimator estimator = {0};
+    for (int t = 0; t < seen; t++, observations += view->chambers + 2 * view->markers) {
+        if (t > 0)
+            sa_estimator_predict(&estimator, mpc->mlp, valves), valves += 2 * view->chambers;
+        sa_estimator_correct(&estimator, mpc->mlp, view, &mpc->options.filter, observations);
+    }
+    /* Without the drift, which changes too soon to carry so far. */
+    sa_mlp_predict(mpc->mlp, estimator.state, valves, steps, states);
 }

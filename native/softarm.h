@@ -2,7 +2,7 @@
  *
  * Each object reports its size, then lives in a block of that size that the caller owns. Nothing
  * allocates. A size of 0 means that the options are out of range. One thread uses an object at a
- * time. Matrices are row-major. A state is the pressures, then the markers; the tip comes last.
+ * time. Matrices are row-major. A state starts with the pressures, and ends with the tip.
  */
 #ifndef SOFTARM_H
 #define SOFTARM_H
@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 enum { SA_MAX_HIDDEN = 4, SA_MAX_WIDTH = 1024, SA_MAX_STATES = 128, SA_MAX_HORIZON = 100 };
-enum { SA_MAX_CHAMBERS = 8, SA_MAX_CONTROLS = 16 };
+enum { SA_MAX_CHAMBERS = 8, SA_MAX_CONTROLS = 16, SA_MAX_MEMORIES = 4, SA_MAX_REST = 40 };
 enum { SA_PAD = 16 }; /* rows that kernels read or write take a multiple of this many floats */
 
 typedef enum { SA_RELU, SA_TANH, SA_SIGMOID, SA_SELU } sa_activation;
@@ -73,13 +73,30 @@ typedef struct sa_ilqr sa_ilqr;
 
 size_t sa_ilqr_size(const sa_mlp *mlp, const sa_ilqr_options *options);
 sa_ilqr *sa_ilqr_init(void *block, sa_mlp *mlp, const sa_ilqr_options *options);
-/* Improves `controls` (horizon x controls) in place, within [0, 1]. Waypoint t is the tip's
- * target t steps from now, and the last one holds. On SA_NOT_FINITE the controls are 0. */
+/* Improves `controls` (horizon x controls) in place, within [0, 1]. Waypoint t is where
+ * control t should take the tip; the last one holds. On SA_NOT_FINITE the controls are 0. */
 sa_status sa_ilqr_solve(sa_ilqr *ilqr, const double *state, const double *waypoints, int count,
                         double *controls);
 /* The last plan's control at `step`, corrected for being at `state`. */
 void sa_ilqr_feedback(const sa_ilqr *ilqr, int step, const double *state, double *control);
 int sa_ilqr_iterations(const sa_ilqr *ilqr);
+
+/* ---- The view: a state is the pressures, the memory, then some of the markers ---- */
+
+typedef struct {
+    int chambers, markers; /* an observation has each pressure, then each marker's x and y */
+    int marker_stride;     /* the model sees every nth marker */
+    /* For lag and creep: each pressure's past changes, which fade to `keep` in a period. */
+    int fadings;
+    float keep[4];
+    /* For backlash: how far each module's left less right pressure has come, within a play. */
+    int plays;
+    float play_kpa[4];
+} sa_view;
+
+int sa_view_states(const sa_view *view); /* 0 if the view is out of range */
+/* The states of a run of observations, from an empty memory. */
+void sa_view_run(const sa_view *view, int rows, const double *observations, double *states);
 
 /* ---- The controller ---- */
 
@@ -92,12 +109,24 @@ typedef struct {
 } sa_guard_options;
 
 typedef struct {
+    float noise_kpa, noise_cm; /* the sensors' deviations; 0 cm turns the filter off */
+    /* As shares of how far the arm moves in a period: the model's error then, and how much of that
+     * lasts. An arm at rest counts as moving by `restlessness` times a typical step. */
+    float step_doubt, drift_doubt, restlessness;
+} sa_filter_options;
+
+typedef struct {
+    sa_view view;
+    sa_filter_options filter;
     sa_ilqr_options planner;
     sa_guard_options guard;
     int replan_every;
-    float trust;     /* the observation's weight against the prediction; 1 is no filter */
-    float bias_rate; /* how fast the estimate of the model's one-step error adapts; 0 is never */
-    float hold_cm, release_cm; /* valves rest within the first, until the error passes the second */
+    int preview;       /* whether to look past the first waypoint */
+    float hold_cm;     /* holding starts this near the target, and ends at twice as far */
+    float opening_cm;  /* while holding, an opening must save the square of this in mean error */
+    int rest_steps;    /* over this many periods */
+    float patience;    /* each recent opening raises that price by this share */
+    float pulse_doubt; /* by what share of its square a pulse's effect may be wrong */
 } sa_mpc_options;
 
 typedef struct sa_mpc sa_mpc;
@@ -109,5 +138,9 @@ void sa_mpc_reset(sa_mpc *mpc);
  * SA_NOT_FINITE. */
 sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *waypoints, int count,
                       double *valves);
+/* The `steps` states after `seen` observations, given seen - 1 + steps rows of valves. It does not
+ * disturb the control. */
+void sa_mpc_predict(sa_mpc *mpc, const double *observations, int seen, const double *valves,
+                    int steps, double *states);
 
 #endif

@@ -87,6 +87,29 @@ def tune(
     print(wrap(f"Wrote {output}: the best of {trials} trials, score {min(scores):.2f}"))
 
 
+def models(
+    paths: Annotated[list[Path], Argument(help="CSV files, or folders of them.")],
+    plot: Annotated[Path, Option(help="Draw the error by horizon here.")] = Path("models.svg"),
+    rig: RigOption = None,
+    trials: Annotated[int, Option(min=1, max=10_000, help="How many of each family to try.")] = 10,
+    seed: Seed = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Tune and compare the model families by 10 s prediction error."""
+    from tuning.data.recordings import all_runs, load_recordings
+    from tuning.models.families import compare_families
+    from tuning.report.models import describe_families, write_plot
+
+    if plot.suffix.lower() != ".svg":
+        raise UserError(f"--plot is '{plot}'. Name an .svg file.")
+    arm = load_rig(rig)
+    ranking = compare_families(all_runs(load_recordings(paths, arm)), arm, trials, seed)
+    facts, text = describe_families(ranking, arm)
+    print_json(facts) if as_json else print(text)
+    write_plot(ranking, arm, plot)
+    note(f"Wrote {plot}")
+
+
 def evaluate(
     bundles: Annotated[list[Path], Argument(help="The bundles to compare.")],
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,

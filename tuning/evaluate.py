@@ -40,7 +40,9 @@ def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str
     }
 
 
-def evaluate_bundles(paths: Sequence[Path], rig: Rig | None, arm: str, seed: int) -> list[Evaluation]:
+def evaluate_bundles(
+    paths: Sequence[Path], rig: Rig | None, arm: str, seed: int
+) -> list[Evaluation]:
     """On the simulated arm of `rig`, or of the first bundle's rig."""
     rig = rig or load_bundle(paths[0]).rig
     controllers = [Controller.load(path, rig) for path in paths]

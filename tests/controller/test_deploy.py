@@ -108,11 +108,12 @@ def test_push_refusals_and_rollback(robot, workstation, bundle, variant, tmp_pat
     assert robot.status().bundle == name_of(odd) and not (tmp_path / "hacked").exists()
 
     policy, checks = load_bundle(bundle).policy, load_bundle(bundle).self_test
-    width = 1024
-    count = 2 * (32 + 24) + 33 * width + 3 * (width + 1) * width + (width + 1) * 24
+    width, states = 1024, policy.model.states
+    scalings = 4 * states + 16
+    count = (states + 9) * width + 3 * (width + 1) * width + (width + 1) * states
     values = np.r_[
-        np.frombuffer(policy.model.values, "<f4")[:112],
-        np.random.default_rng(0).normal(0, 0.02, count - 112),
+        np.frombuffer(policy.model.values, "<f4")[:scalings],
+        np.random.default_rng(0).normal(0, 0.02, count),
     ]
     huge = replace(policy.model, hidden=[width] * 4, values=values.astype("<f4").tobytes())
     planner = replace(policy.settings.planner, horizon=100, iterations=1000, tolerance=0)

@@ -73,8 +73,12 @@ static sa_mpc_options random_options(int chambers)
                     .one_way = between(0, 1),
                     .cost = {.chambers = chambers, .min_kpa = 97, .max_kpa = 118, .soft_kpa = .01f}},
         .guard = {117, 117.35f, 0.7f, 92, 160, between(0, 1) ? 1 : 0.04f},
-        .trust = (float)uniform(0.5, 1), .bias_rate = (float)uniform(0, 0.5),
+        .view = {chambers, 0, between(1, 3), between(0, 4), {.1f, .9f, 1}, between(0, 4), {1, 2}},
+        .filter = {0.01f, 0.01f * (float)between(0, 1), 0.2f, 0.05f, 0.1f},
+        .preview = between(0, 1), .hold_cm = (float)between(0, 1) * 20, .opening_cm = 0.02f,
+        .rest_steps = between(1, SA_MAX_REST), .patience = 1,
     };
+    options.view.markers = options.view.marker_stride * between(1, 20);
     options.replan_every = between(1, options.planner.horizon);
     sa_cost *cost = &options.planner.cost;
     for (int i = 0; i < 2; i++)
@@ -86,7 +90,9 @@ static sa_mpc_options random_options(int chambers)
 
 static void test_steps(sa_isa isa)
 {
-    int chambers = between(1, SA_MAX_CHAMBERS), nx = chambers + 2 * between(1, 20);
+    int chambers = between(1, SA_MAX_CHAMBERS);
+    sa_mpc_options options = random_options(chambers);
+    int nx = sa_view_states(&options.view), seen = chambers + 2 * options.view.markers;
     int nu = 2 * chambers, nz = nx + nu, count = 2 * (nz + nx), inputs = nz;
     sa_mlp_shape shape = {nx, nu, between(1, 4), {0}, (sa_activation)between(0, 3), isa};
     for (int l = 0; l <= shape.hidden; l++) {
@@ -102,19 +108,20 @@ static void test_steps(sa_isa isa)
     /* One byte off, so that the block's own alignment is tested. */
     char *mlp_block = malloc(sa_mlp_size(&shape) + 1);
     sa_mlp *mlp = sa_mlp_init(mlp_block + 1, &shape, values);
-    sa_mpc_options options = random_options(chambers);
     void *mpc_block = malloc(sa_mpc_size(mlp, &options));
     sa_mpc *mpc = sa_mpc_init(mpc_block, mlp, &options);
-    double *observation = malloc(nx * sizeof(double)), *valves = malloc(nu * sizeof(double));
+    double *observation = malloc(seen * sizeof(double)), *valves = malloc(nu * sizeof(double));
     for (int step = 0; step < 20; step++) {
         double path[] = {uniform(-9, 9), uniform(-9, 9), uniform(-9, 9), uniform(-9, 9)};
         double poisons[] = {NAN, INFINITY, -1e300};
         int is_poisoned = step % 7 == 3;
-        for (int i = 0; i < nx; i++)
+        for (int i = 0; i < seen; i++)
             observation[i] = i < chambers ? uniform(95, 120) : uniform(-5, 5);
         if (is_poisoned)
-            observation[between(0, nx - 1)] = poisons[between(0, 2)];
+            observation[between(0, seen - 1)] = poisons[between(0, 2)];
         sa_status status = sa_mpc_step(mpc, observation, path, between(1, 2), valves);
+        double next[SA_MAX_STATES];
+        sa_mpc_predict(mpc, observation, 1, valves, 1, next);
         CHECK(!is_poisoned || status == SA_NOT_FINITE);
         for (int i = 0; i < nu; i++) {
             CHECK(valves[i] == 0 || (valves[i] >= options.guard.min_pulse && valves[i] <= 1));

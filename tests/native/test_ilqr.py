@@ -88,7 +88,7 @@ def test_as_good_as_scipy_on_a_moving_target_with_a_barrier(hidden, activation):
             total -= 0.05 * np.log((x[:2] - 97) * (118 - x[:2]) / 10.5**2).sum()
         return total
 
-    controls, _ = planner(network.weights(), horizon, effort=0.02, barrier=0.05).solve(x0, path)
+    controls, _ = planner(network.weights(), horizon, effort=0.02, barrier=0.05).solve(x0, path[1:])
     ours, closed = controls.ravel(), np.zeros(4 * horizon)
     polished, fresh = (
         minimize(cost, u, bounds=[(0, 1)] * len(u), tol=1e-12) for u in (ours, closed)

@@ -5,21 +5,22 @@ import pytest
 
 from controller import Controller
 from controller.model import Weights
-from controller.mpc import MpcPolicy, MpcSettings
+from controller.mpc import Filter, MpcPolicy, MpcSettings
 from controller.planner import Cost, PlannerSettings
 from controller.rig import Rig
 
 RIG = Rig(modules=1, markers_per_module=1)
 FLOW = np.array([[1.0, -1, 0, 0], [0, 0, 1, -1]])
+FILTER = Filter(noise_kpa=0.01, noise_cm=0.01, step_doubt=0.2, drift_doubt=0.1, restlessness=0.1)
 HOME = np.array([100.0, 100, 0, 0])
 
 
-def toy(valves="pulse", kpa_per_step=0.3, **settings):
-    change = np.vstack([kpa_per_step * FLOW, 0.1 * FLOW])
+def toy(valves="pulse", kpa_per_step=0.3, tip=0.1 * FLOW, effort=0.01, **settings):
+    change = np.vstack([kpa_per_step * FLOW, tip])
     layers = [(np.eye(8)[4:], np.ones(4)), (change / 0.1, np.zeros(4))]
     scalings = (np.zeros(8), np.ones(8)), (np.zeros(4), np.full(4, 0.1))
     cost = Cost(
-        tip=(10, 10), final_tip=(10, 10), valve=[0.01] * 4, barrier=[0, 0],
+        tip=(10, 10), final_tip=(10, 10), valve=[effort] * 4, barrier=[0, 0],
         min_kpa=97, max_kpa=118, soft_kpa=0.01,
     )  # fmt: skip
     planner = PlannerSettings(horizon=6, iterations=30, tolerance=1e-6, one_way=True, cost=cost)
@@ -51,8 +52,8 @@ def test_binary_valves_are_rounded():
 
 
 def test_between_plans_feedback_answers_a_push():
-    controller, seen = toy(replan_every=5), HOME + np.array([0, 0, 0.0, 0])
-    path = np.arange(8)[:, None] * [0.05, 0.05]
+    controller, seen = toy(replan_every=5, preview=True), HOME + np.array([0, 0, 0.0, 0])
+    path = np.arange(1, 9)[:, None] * [0.05, 0.05]
     seen += np.r_[0.3, 0.3, 0.1, 0.1] * controller.step(seen, path)[0]
     # Neither a new target nor a new plan counts here: only the gains.
     valves = controller.step(seen + np.array([0, 0, 0.02, -0.02]), [-9, -9])
@@ -62,18 +63,68 @@ def test_between_plans_feedback_answers_a_push():
 def test_the_error_estimate_removes_a_steady_offset():
     leak = np.array([0, 0, -0.04, 0])
     plain, _ = drive(toy(), [1, 1], 80, drift=leak)
-    corrected, _ = drive(toy(bias_rate=0.2), [1, 1], 80, drift=leak)
+    corrected, _ = drive(toy(filter=FILTER), [1, 1], 80, drift=leak)
     assert abs(plain[-1, 2] - 1) > 0.035 and abs(corrected[-1, 2] - 1) < 0.005
 
 
-def test_valves_rest_inside_the_band_until_the_tip_leaves_the_wider_one():
-    controller = toy(hold_cm=0.02, release_cm=0.05)
-    opened = [controller.step(HOME, [error, 0]).any() for error in (0.04, 0.01, 0.04, 0.06, 0.04)]
-    assert opened == [True, False, False, True, True]
+def test_an_opening_must_earn_its_price():
+    def first(target):
+        return toy(hold_cm=0.3, opening_cm=0.02, rest_steps=8).step(HOME, target)
+
+    assert not first([0.019, 0]).any()
+    np.testing.assert_allclose(first([0.05, -0.019]), [0.5, 0, 0, 0], atol=1e-4)
+    np.testing.assert_allclose(first([0.05, -0.03]), [0.5, 0, 0, 0.3], atol=1e-4)
+
+
+def test_holding_against_a_leak_takes_few_openings():
+    leak, settings = np.array([0, 0, -0.005, 0]), {"filter": FILTER, "rest_steps": 8}
+    _, planned = drive(toy(**settings), [0.5, 0.5], 200, drift=leak)
+    states, held = drive(toy(hold_cm=0.2, opening_cm=0.02, **settings), [0.5, 0.5], 200, drift=leak)
+    assert np.count_nonzero(held[100:]) < np.count_nonzero(planned[100:]) / 4
+    assert np.abs(states[100:, 2] - 0.5).max() < 0.03
+
+
+def test_binary_valves_find_a_pattern_where_rounding_finds_none():
+    # Each inlet lifts the tip by 0.03, and they cancel in x. The plan wants under half of each.
+    tip = np.array([[0.1, -0.1, -0.1, 0.1], [0.03, -0.03, 0.03, -0.03]])
+    target = [0.0, 0.045]
+    effort = {"tip": tip, "effort": 0.1}
+    assert not toy("binary", **effort).step(HOME, target).any()
+    chosen = toy("binary", hold_cm=0.3, opening_cm=0.02, **effort).step(HOME, target)
+    assert chosen.tolist() == [1, 0, 1, 0]
+
+
+def test_preview_keeps_up_with_a_bend_that_is_too_sharp_to_react_to():
+    path = np.r_[np.zeros((10, 2)), np.tile([0.6, 0], (10, 1))]
+    errors = []
+    for preview in (False, True):
+        controller, x, squares = toy(preview=preview), HOME, 0
+        for step, waypoint in enumerate(path):
+            x = x + np.r_[0, 0, 0.1 * FLOW @ controller.step(x, path[step:])]
+            squares += np.sum((x[2:] - waypoint) ** 2)
+        errors.append(squares)
+    assert errors == pytest.approx([0.55, 0.19], abs=0.02)
+
+
+def test_the_filter_averages_noise_at_rest():
+    rng, opened = np.random.default_rng(0), []
+    for settings in ({}, {"filter": FILTER}):
+        controller = toy(hold_cm=0.2, opening_cm=0.02, **settings)
+        seen = HOME + rng.normal(0, 0.01, (300, 4))
+        opened.append(sum(controller.step(row, [0, 0]).any() for row in seen))
+    assert opened[1] < opened[0] / 4
+
+
+def test_one_wild_pressure_closes_the_valves_and_keeps_the_drift():
+    controller = toy(filter=FILTER)
+    states, valves = drive(controller, [1, 1], 60, kpa_per_step=0.3, drift=np.r_[0, 0, -0.04, 0])
+    assert not controller.step(states[-1] * [0, 1, 1, 1], [1, 1]).any()
+    after = controller.step(states[-1] + [0, 0, -0.04, 0], [1, 1])
+    assert (valves[-1, 0], after[0]) == pytest.approx((0.4, 0.8), abs=0.08)
 
 
 def test_one_glitch_is_ignored_and_a_lasting_jump_is_believed():
-    controller, jumped = toy(trust=0.8), HOME + np.array([0, 0, 5.0, 0])
+    controller, jumped = toy(filter=FILTER), HOME + np.array([0, 0, 5.0, 0])
     assert not controller.step(HOME, [0, 0]).any()
     assert not controller.step(jumped, [0, 0]).any()
     assert controller.step(jumped, [0, 0])[1] == 1
@@ -109,7 +160,8 @@ def test_a_low_glitch_does_not_open_a_full_chamber():
     ],
 )
 def test_unusable_input_closes_the_valves_and_leaves_no_trace(observation, target):
-    controller = toy(trust=0.8, bias_rate=0.2, replan_every=3)
+    controller = toy(filter=FILTER, replan_every=3)
     fresh = drive(controller, [0.5, 0.3], 10)[1]
-    assert not controller.step(observation, target).any()
+    for _ in range(2):
+        assert not controller.step(observation, target).any()
     np.testing.assert_array_equal(drive(controller, [0.5, 0.3], 10)[1], fresh)

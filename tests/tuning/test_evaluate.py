@@ -56,8 +56,9 @@ def test_a_short_search_already_drives_the_arm(bundle):
     facts = json.loads(softarm("evaluate", bundle, "--json").stdout)
     (result,) = facts["bundles"]
     assert facts["plant"] == "simulated" and result["max_pressure"] < 118
-    assert result["task_space"]["reached_at_end"] >= 36 and result["task_space"]["error_cm"] < 0.3
-    assert result["out_of_distribution"]["reached_at_end"] >= 14
+    assert result["task_space"]["reached_at_end"] == 40 and result["task_space"]["error_cm"] < 0.05
+    assert result["out_of_distribution"]["reached_at_end"] == 18
+    assert result["openings_per_minute"] < 40
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(bundle, tmp_path):

@@ -1,17 +1,26 @@
 import itertools
+import json
 
 import numpy as np
+import optuna
 import pytest
-from support import FUNCTIONS
+from support import FUNCTIONS, shared, softarm, words
 
+from controller import Controller
 from controller.core import lib
-from controller.model import ACTIVATIONS, Model
+from controller.model import ACTIVATIONS
 from controller.rig import Rig
-from tuning.data.recordings import all_runs, load_recordings
-from tuning.models import backprop
+from controller.view import View
+from tuning.data.recordings import Run, all_runs, load_recordings
+from tuning.episode import run_episode
+from tuning.models import backprop, physical, regression, surrogate, taught
 from tuning.models.mlp import Diverged, Training, Transitions, train
-from tuning.models.space import regularised
-from tuning.models.surrogate import learn_surrogate, prediction_errors
+from tuning.models.prediction import errors_by_horizon, mlp_predictor
+from tuning.search.recipes import DefaultRecipe
+from tuning.sim.arm import Sensors
+from tuning.sim.babble import babble
+from tuning.sim.catalogue import named_arm
+from tuning.tasks import task_space
 
 RIG = Rig()
 
@@ -40,7 +49,7 @@ def test_steps_match_adam_on_finite_differences(activation, hidden):
             values = values @ matrix[:-1] + matrix[-1]
             values = values if layer is layers[-1] else FUNCTIONS[activation](values)
         miss = np.abs(values - targets)
-        return np.where(miss < 1, miss**2 / 2, miss - 0.5).mean()
+        return np.where(miss < 0.4, miss**2 / 0.8, miss - 0.2).mean()
 
     mean = square = 0
     for step in (1, 2, 3):
@@ -52,18 +61,10 @@ def test_steps_match_adam_on_finite_differences(activation, hidden):
 
     backprop.run_steps(
         flat, np.zeros((2, len(flat)), "f4"), sizes, ACTIVATIONS.index(activation), inputs, targets,
-        np.tile(np.arange(12), (3, 1)), np.zeros((1, 5), "f4"), 0, np.full(3, 0.01, "f4"), 0.5,
+        np.tile(np.arange(12), (3, 1)), 0, np.full(3, 0.01, "f4"), 0.5, 0.4,
     )  # fmt: skip
     found = np.concatenate([layer.ravel() for layer in layers])
     np.testing.assert_allclose(found, expected, atol=5e-4)
-
-
-def test_a_model_predicts_unseen_runs_far_better_than_standing_still(runs):
-    data = Transitions.of(runs[4:])
-    weights = train(data, regularised(data, 64, weight_decay=0.1, marker_noise=0.1), 0)
-    tips = [run.observations[:, -2:] for run in runs[:4]]
-    still = np.mean([np.hypot(*(tip[20:] - tip[:-20]).T).mean() for tip in tips])
-    assert np.mean(prediction_errors(Model(weights), runs[:4], RIG)) < still / 2.5
 
 
 def test_divergence_is_reported(runs):
@@ -71,7 +72,107 @@ def test_divergence_is_reported(runs):
         train(Transitions.of(runs), Training((32,) * 4, "relu", 1e12, 200), 0)
 
 
+def test_the_memory_fades_and_has_play():
+    rig, view = (
+        Rig(modules=1, markers_per_module=2),
+        View(ends_only=True, fading_s=(1,), play_kpa=(3,)),
+    )
+    seen = [[100 + left, 100, 1, 2, 3, 4] for left in (0, 2, 5, 5, 4)]
+    keep = np.exp(-0.5)
+    fading = np.convolve([0, 2, 3, 0, -1], keep ** np.arange(5))[:5]
+    expected = [
+        [row[0], 100, f, 0, p, 3, 4]
+        for row, f, p in zip(seen, fading, [0, 2, 3, 3, 2], strict=True)
+    ]
+    np.testing.assert_allclose(view.states(np.array(seen, float), rig), expected, atol=1e-6)
+
+
+def test_unseen_markers_follow_the_modules_ends(runs):
+    view, seen = View(ends_only=True), runs[0].observations[::6]
+    found = view.observations(view.states(seen, RIG), seen[0], RIG)
+    assert np.abs(seen - seen[0])[:, 4:].max() > 3
+    np.testing.assert_allclose(found, seen, atol=0.25)
+    np.testing.assert_allclose(found[:, -2:], seen[:40, -2:])
+
+
+def test_a_teacher_makes_up_for_little_data():
+    arm = named_arm("rod", RIG)
+    little, unseen = list(babble(arm, 480, 0)), list(babble(arm, 1200, 1))
+    view, errors = taught.view_for(RIG), []
+    for teacher in (None, physical.fit_physical(little, RIG)):
+        weights = taught.teach(little, teacher, Sensors(), view, RIG, 0)
+        errors.append(errors_by_horizon(mlp_predictor(weights, view, RIG), unseen, RIG)[-1])
+    assert errors[1] < 0.6 * errors[0]
+
+
+def test_the_fit_follows_an_arm_at_other_pressures(runs):
+    rig, stretch = Rig(min_kpa=95, max_kpa=160), np.r_[[3] * 4, [1] * 20]
+    shift = np.r_[[-197] * 4, [0] * 20]
+    higher = [Run(run.observations * stretch + shift, run.valves) for run in runs[:5]]
+    assert max(physical.fit_physical(higher, rig).tip_rms_cm) < 0.05
+
+
+def linear_runs(rig, count, delay):
+    """Of a plant that is nothing like an arm."""
+    rng, made = np.random.default_rng(0), []
+    mix = rng.normal(0, 0.2, (rig.controls, rig.states))
+    for _ in range(count):
+        valves = np.repeat(rng.random((25, rig.controls)), 4, axis=0)
+        states = np.zeros((100, rig.states))
+        for row in range(1, 100):
+            states[row] = 0.9 * states[row - 1] + (valves[max(row - 1 - delay, 0)] - 0.5) @ mix
+        made.append(Run(states + np.r_[[105] * rig.chambers, [0, 12] * rig.markers], valves))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("family", "parameters", "delay"),
+    [
+        (regression.arx, {"history": 2, "ridge": 1e-4}, 1),
+        (regression.sindy, {"degree": 2, "threshold": 1e-3}, 0),
+        (regression.koopman, {"degree": 2, "frequencies": 1, "bilinear": True, "ridge": 1e-4}, 0),
+    ],
+)
+def test_a_regression_recovers_a_linear_plant(family, parameters, delay):
+    rig = Rig(modules=1, markers_per_module=1)
+    made = linear_runs(rig, 22, delay)
+    predictor = family(optuna.trial.FixedTrial(parameters), made[2:], rig)
+    assert errors_by_horizon(predictor, made[:2], rig)[-1] < 1e-3
+
+
+def test_an_mlp_stands_in_where_the_physical_model_cannot():
+    rig = Rig(modules=1, markers_per_module=1)
+    made = linear_runs(rig, 22, delay=0)
+    chosen, teacher = surrogate.the_best(made, rig, 0)
+    assert (chosen.family, teacher) == ("an MLP", None)
+    arm = chosen.arms(rig)[0]
+    for _ in range(60):
+        arm.advance(np.full(4, 0.5))
+    np.testing.assert_allclose(arm.observe(), [105, 105, 0, 12], atol=0.5)
+
+
 def test_the_surrogate_finds_home_and_the_sensor_noise(runs):
-    surrogate = learn_surrogate(runs, RIG, [Training((16,), "tanh", 1e-3, 10)], 0)
-    assert np.abs(surrogate.homes[:, -2:] - [0, 24.2]).max() < 1
-    np.testing.assert_allclose(surrogate.noise, 0.014, rtol=0.5)
+    papers = surrogate.the_papers(runs[:8], RIG, 0)
+    assert np.abs(papers.model.homes[:, -2:] - [0, 24.2]).max() < 1
+    assert (papers.sensors.kpa, papers.sensors.cm) == pytest.approx((0.014, 0.014), rel=0.4)
+
+
+@pytest.mark.parametrize(("name", "rig"), [("rod", RIG), ("late", Rig(modules=3))])
+def test_ten_minutes_teach_a_controller_for_another_arm(name, rig):
+    arm = named_arm(name, rig)
+    recipe = DefaultRecipe(list(babble(arm, 1200, 0)), rig, 0)
+    trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask()
+    controller = Controller(recipe.policy(recipe.propose(trial, "pulse", 0)), rig)
+    episodes = [run_episode(controller, arm, task, 0) for task in task_space(rig)]
+    assert all(episode.in_goal[-1] and not episode.stopped for episode in episodes)
+    assert np.median([episode.errors_cm[-1] for episode in episodes]) < 0.06
+
+
+def test_models_ranks_the_families_on_the_real_recordings(tmp_path):
+    command = ["models", shared("real/recordings"), "--trials", 1, "--json"]
+    facts = json.loads(softarm(*command, cwd=tmp_path).stdout)
+    errors = {item["family"]: item["error_cm"] for item in facts["families"]}
+    assert set(errors) == {"ARX", "MLP", "SINDy", "Koopman", "Physical", "Taught MLP"}
+    assert facts["best"] in ("Physical", "Taught MLP") and errors["Taught MLP"] < 0.7
+    assert (tmp_path / "models.svg").read_text().count("<path") > 6
+    assert ".svg" in words(softarm(*command, "--plot", "log.csv", ok=False).stderr)

@@ -5,12 +5,16 @@ from scipy.optimize import least_squares
 from support import shared, softarm
 
 from controller.rig import Rig
-from tuning.data.recordings import Recording, all_runs, load_recordings
+from tuning.data.recordings import all_runs, load_recordings
+from tuning.fastest import fastest_outside_s
+from tuning.models.physical import fit_physical
 from tuning.sim import physics
-from tuning.sim.arm import PhysicalBody, SimulatedArm
+from tuning.sim.arm import PhysicalBody, Sensors, SimulatedArm
 from tuning.sim.babble import babble
+from tuning.sim.catalogue import named_arm
 from tuning.sim.constants import builtin
-from tuning.sim.fit import fit_arm, fit_starts
+from tuning.sim.fit import fit_arm
+from tuning.tasks import Task
 
 RIG = Rig()
 
@@ -23,7 +27,7 @@ def hold(arm, seconds, *names):
 
 def test_it_replays_each_real_open_loop_run():
     runs = all_runs(load_recordings([shared("real/recordings/open_loop_runs.csv")], RIG))
-    errors = fit_starts(builtin(RIG), runs, RIG).tip_rms_cm
+    errors = fit_arm(runs, RIG, known=builtin(RIG)).tip_rms_cm
     assert len(errors) == 5 and max(errors) < 0.6
 
 
@@ -33,11 +37,11 @@ def test_it_reaches_the_outline_of_the_real_workspace():
     outline = tips[np.unique([np.argmax(tips @ [np.cos(a), np.sin(a)]) for a in angles])]
     arm = builtin(RIG)
     # The real runs start as low as 98 kPa, and so does this one.
-    start = physics.resting_state(arm, np.full((2, 2), -1.0), np.zeros((2, 2)), np.zeros(2))
+    start = np.tile([-1.0, -1, *[0] * 8, 1], (1, 2, 1))
 
     def misses(inlets, tip):
         valves = np.tile(np.column_stack([inlets, 0 * inlets]).ravel(), (240, 1))
-        states = physics.replay(arm, start, valves, RIG.period_s)
+        states = physics.replay(arm, start, np.array([0, 240]), valves, RIG.period_s, np.inf)
         return np.r_[states[-1, -2:] - tip, 100 * max(states[:, :4].max() - 117.9, 0)]
 
     for tip in outline:
@@ -95,12 +99,36 @@ def test_the_fit_recovers_an_arm_that_it_was_not_given():
     truth.chambers["inlet"] *= [0.7, 1.3]
     truth.modules["backlash_share"] = 0.7
     runs = list(babble(SimulatedArm(rig, PhysicalBody(truth)), 1200, seed=0))
-    fit = fit_arm([Recording(None, "", 1200, runs, [], [], 0)], rig)
+    fit = fit_arm(runs, rig)
     assert max(fit.tip_rms_cm) < 0.05
     found, true = (
         arm.chambers["inlet"] * arm.chambers["stiffness"] for arm in (fit.constants, truth)
     )
     assert found[0] / found[1] == pytest.approx(true[0] / true[1], rel=0.1)
+
+
+def test_a_late_camera_shows_where_the_markers_were():
+    arm, truths = SimulatedArm(RIG, sensors=Sensors(0, 0, camera_delay=1.25)), []
+    for _ in range(5):
+        truths.append(hold(arm, 0.5, "M1-AL-IN"))
+    late = 0.75 * truths[-2] + 0.25 * truths[-3]
+    np.testing.assert_allclose(arm.observe(), np.r_[truths[-1][:4], late[4:]])
+
+
+def test_the_rod_bends_like_an_arm_but_not_like_the_physical_model():
+    arm = named_arm("rod", RIG)
+    filled = hold(arm, 15, "M1-AL-IN")
+    assert filled[-2] > 5 and 108 < filled[0] < 112
+    assert hold(arm, 300, "M1-AL-OUT", "M1-AR-OUT")[-2] > 1
+    assert min(fit_physical(list(babble(arm, 960, 0)), RIG).tip_rms_cm) > 0.05
+
+
+def test_the_fastest_schedule_is_no_slower_than_opening_every_inlet(arm):
+    tips = np.array([hold(arm, 0.5, *RIG.valve_names[0::2])[-2:] for _ in range(60)])
+    task = Task(np.tile(tips[-1], (100, 1)))
+    plain_s = 0.5 * np.argmax(np.abs(tips - task.target).max(axis=1) <= 1)
+    assert 0.9 * plain_s <= fastest_outside_s(arm, task, 0) <= plain_s
+    assert fastest_outside_s(arm, Task(np.tile([0, 50], (100, 1))), 0) == np.inf
 
 
 def test_simulate_never_replaces_other_data(tmp_path):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,16 @@ def all_runs(recordings: Sequence[Recording]) -> list[Run]:
     return [run for recording in recordings for run in recording.runs]
 
 
+def pieces(runs: Sequence[Run], most_steps: int) -> list[Run]:
+    """The runs, cut evenly. A piece's last row is the next one's first."""
+    cut = []
+    for run in runs:
+        steps = len(run.valves) - 1
+        edges = np.linspace(0, steps, 1 - (-steps // most_steps)).astype(int)
+        cut += [Run(run.observations[a : b + 1], run.valves[a : b + 1]) for a, b in pairwise(edges)]
+    return cut
+
+
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
@@ -93,8 +104,8 @@ def _load(path: Path, rig: Rig) -> Recording:
     valves[:, 0::2] *= table.supply.prod(axis=1, keepdims=True)
 
     runs, overpressures, peaks = [], [], []
-    pieces, repairs = _split(table, valves, rig)
-    for rows in pieces:
+    parts, repairs = _split(table, valves, rig)
+    for rows in parts:
         lines, time_s = table.lines[rows], table.time_s[rows]
         observations, mended = repair(lines, time_s, table.observations[rows], valves[rows], rig)
         repairs += mended

@@ -70,8 +70,9 @@ def _find_gradient(
     errors: Floats32,
     transposed: Floats32,
     gradient: Floats32,
+    knee: float,
 ) -> None:
-    """Of the mean smooth L1 loss, for the batch of inputs in values[0]."""
+    """Of the mean smooth L1 loss, quadratic up to `knee`, for the inputs in values[0]."""
     batch, last = len(targets), len(sizes) - 2
     for layer in range(last + 1):
         inputs, outputs, result = sizes[layer], sizes[layer + 1], values[layer + 1]
@@ -85,7 +86,7 @@ def _find_gradient(
     for sample in range(batch):
         output, error = values[last + 1, sample * row :], errors[last % 2, sample * row :]
         for i in range(sizes[-1]):
-            miss = output[i] - targets[sample, i]
+            miss = (output[i] - targets[sample, i]) * np.float32(1 / knee)
             error[i] = scale * min(max(miss, np.float32(-1)), np.float32(1))
         error[sizes[-1] : row] = 0
 
@@ -130,7 +131,7 @@ def _adam(
         )
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def run_steps(
     parameters: Floats32,
     moments: Floats32,
@@ -139,15 +140,12 @@ def run_steps(
     inputs: Floats32,
     targets: Floats32,
     batches: Ints,
-    noise: Floats32,
     first_step: int,
     rates: Floats32,
     decay: float,
+    knee: float,
 ) -> None:
-    """One step of Adam for each row of sample numbers in `batches`.
-
-    Rows of `noise`, taken in turn, are added to the inputs.
-    """
+    """One step of Adam for each row of sample numbers in `batches`."""
     batch, widest, in_row = batches.shape[1], padded(sizes.max()), padded(sizes[0])
     values = np.zeros((len(sizes), batch * widest), np.float32)
     errors = np.zeros((2, batch * widest), np.float32)
@@ -158,10 +156,11 @@ def run_steps(
         step = first_step + index
         for place in range(batch):
             sample, into = batches[index, place], values[0, place * in_row :]
-            source, jitter = inputs[sample], noise[(step * batch + place) % len(noise)]
             for i in range(sizes[0]):
-                into[i] = source[i] + jitter[i]
+                into[i] = inputs[sample, i]
             for i in range(sizes[-1]):
                 wanted[place, i] = targets[sample, i]
-        _find_gradient(parameters, sizes, activation, values, wanted, errors, transposed, gradient)
+        _find_gradient(
+            parameters, sizes, activation, values, wanted, errors, transposed, gradient, knee
+        )
         _adam(parameters, gradient, moments, step + 1, rates[index], decay)

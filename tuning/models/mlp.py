@@ -13,7 +13,6 @@ from tuning.models import backprop
 
 BATCH = 64
 STEPS_AT_ONCE = 500
-NOISE_ROWS = 8191
 
 
 class Diverged(Exception):
@@ -28,7 +27,7 @@ class Training:
     steps: int
     anneal: bool = False  # lower the rate to 0 along a cosine
     weight_decay: float = 0.0
-    marker_noise: float = 0.0  # added to the standardised markers
+    knee: float = 1.0  # of the smooth L1 loss; a lower one minds small changes more
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,9 @@ class Transitions:
     out_scaling: tuple[Floats32, Floats32]
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Transitions":
-        inputs = np.vstack([np.hstack([run.observations, run.valves])[:-1] for run in runs])
+    def of(cls, runs: Sequence[Run], seen: Sequence[Run] | None = None) -> "Transitions":
+        """Runs of states. The inputs may come from `seen`, the same runs with noise."""
+        inputs = np.vstack([np.hstack([run.observations, run.valves])[:-1] for run in seen or runs])
         changes = np.vstack([np.diff(run.observations, axis=0) for run in runs])
         # The floors keep a column that barely varies from being blown up.
         in_mean, in_std = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 0.1)
@@ -71,10 +71,6 @@ def train(data: Transitions, training: Training, seed: int) -> Weights:
     for layer in layers:
         layer[:] = rng.uniform(-1, 1, layer.shape) / np.sqrt(len(layer) - 1)
 
-    noise = np.zeros((NOISE_ROWS, inputs), np.float32)
-    # Not to the pressures: it would hide that an outlet does nothing once its chamber is drained.
-    markers = noise[:, (inputs - states) // 2 : states]
-    markers[:] = training.marker_noise * rng.standard_normal(markers.shape)
     rates = np.full(training.steps, training.learning_rate, np.float32)
     if training.anneal:
         rates *= (1 + np.cos(np.pi * np.arange(training.steps) / training.steps)) / 2
@@ -87,7 +83,7 @@ def train(data: Transitions, training: Training, seed: int) -> Weights:
         batches = order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)[: training.steps - step]
         backprop.run_steps(
             parameters, moments, sizes, activation, data.inputs, data.targets,
-            batches, noise, step, rates[step:], training.weight_decay,
+            batches, step, rates[step:], training.weight_decay, training.knee,
         )  # fmt: skip
         step += len(batches)
         if not np.isfinite(parameters).all():

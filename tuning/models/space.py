@@ -1,4 +1,4 @@
-"""The search spaces of the controller's model."""
+"""The paper's search space of MLPs."""
 
 from typing import TYPE_CHECKING, cast
 
@@ -18,28 +18,4 @@ def paper_training(trial: "BaseTrial", data: Transitions) -> Training:
         activation=cast(Activation, trial.suggest_categorical("activation", ACTIVATIONS)),
         learning_rate=trial.suggest_float("learning_rate", 1e-5, 1, log=True),
         steps=data.steps_for(PAPER_EPOCHS),
-    )
-
-
-def default_training(trial: "BaseTrial", data: Transitions) -> Training:
-    """Two SELU layers extrapolated best, so the search is over how strongly to regularise."""
-    return regularised(
-        data,
-        width=trial.suggest_int("width", 48, 80, step=16),
-        weight_decay=trial.suggest_float("weight_decay", 0.04, 0.3, log=True),
-        marker_noise=trial.suggest_float("marker_noise", 0.04, 0.5, log=True),
-    )
-
-
-def regularised(
-    data: Transitions, width: int, weight_decay: float, marker_noise: float
-) -> Training:
-    return Training(
-        hidden=(width, width),
-        activation="selu",
-        learning_rate=3e-3,
-        steps=min(max(data.steps_for(100), 20_000), 40_000),
-        anneal=True,
-        weight_decay=weight_decay,
-        marker_noise=marker_noise,
     )

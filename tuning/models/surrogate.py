@@ -1,65 +1,109 @@
-"""The surrogate: models learned apart from the controller's, which stand in for the arm."""
+"""The surrogate: a model learned apart from the controller's, which stands in for the arm."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from controller.arrays import Floats
 from controller.model import Model, Weights
 from controller.rig import Rig
+from controller.view import View
 from tuning.data.recordings import Run
+from tuning.models import physical, space, taught
 from tuning.models.mlp import Training, Transitions, train
+from tuning.models.prediction import errors_by_horizon, mlp_predictor, split
+from tuning.sim.arm import Body, PhysicalBody, Sensors, SimulatedArm
+from tuning.sim.constants import Constants, varied
+from tuning.sim.fit import Fit
 
-PREDICTION_S = 10.0
-BLOCK_S = 30.0
-FOLDS = 10  # each member leaves out one block in ten, to measure its error on
-MOST_PREDICTIONS = 500
+MEMBERS = 10
+# How far the members stray, as a real arm does from its model and from day to day: by factors
+# between these and their inverses.
+STRAYING = {"inlet": 1.2, "outlet": 1.2, "backlash": 1.2, "creep": 1.4, "lag": 1.5}
+MOST_EXTRA_DELAY_S = 0.25
+# An MLP is judged on pieces that lie between those it learned from, which flatters it.
+PHYSICAL_HANDICAP = 2.0
 
-# How far a rough surrogate strays from the recordings, as a real arm does from day to day.
-FLOW_RANGE = (0.7, 1.2)
-LAG_RANGE = (0.0, 0.5)  # the share of a period's flow that comes late
-DELAY_RANGE = (0.0, 1.0)  # the camera's, in periods
+
+@dataclass(frozen=True)
+class Learned:
+    weights: Weights
+    view: View
+    homes: Floats  # recorded observations to start from
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    members: list[Weights]
-    homes: Floats  # recorded observations to start from
-    noise: Floats  # each sensor's standard deviation
-    error_cm: float  # mean tip error after PREDICTION_S, on the blocks left out
+    model: Constants | Learned
+    sensors: Sensors
+    error_cm: float  # of the tip after PREDICTION_S, on pieces left out
+    is_ensemble: bool
+
+    @property
+    def family(self) -> str:
+        return "an MLP" if isinstance(self.model, Learned) else "the physical model"
+
+    def arms(self, rig: Rig) -> list[SimulatedArm]:
+        """The same ones each time."""
+        rng, arms = np.random.default_rng(0), []
+        for _ in range(MEMBERS if self.is_ensemble else 1):
+            factors = {key: most ** rng.uniform(-1, 1) for key, most in STRAYING.items()}
+            delay_s = self.is_ensemble * rng.uniform(0, MOST_EXTRA_DELAY_S)
+            if isinstance(self.model, Learned):
+                body: Body = LearnedBody(self.model, rig)
+            else:
+                constants = varied(self.model, factors, rng) if self.is_ensemble else self.model
+                body, delay_s = PhysicalBody(constants), delay_s + constants.supply[0]["camera_s"]
+            sensors = replace(self.sensors, camera_delay=delay_s / rig.period_s)
+            arms.append(SimulatedArm(rig, body, sensors))
+            if isinstance(self.model, Learned) and self.is_ensemble:
+                arms[-1].flows = np.tile([factors["inlet"], factors["outlet"]], rig.chambers)
+        return arms
 
 
-def learn_surrogate(
-    runs: Sequence[Run], rig: Rig, trainings: Sequence[Training], seed: int
-) -> Surrogate:
-    """One member for each training."""
-    length = rig.steps(BLOCK_S)
-    blocks = [
-        Run(run.observations[start : start + length + 1], run.valves[start : start + length + 1])
-        for run in runs
-        for start in range(0, len(run.valves) - 1, length)
-    ]
-    order = np.random.default_rng(seed).permutation(len(blocks))
-    members, errors = [], []
-    for member, training in enumerate(trainings):
-        left_out = set(order[member::FOLDS].tolist())
-        kept = [block for index, block in enumerate(blocks) if index not in left_out]
-        members.append(train(Transitions.of(kept), training, seed + member))
-        errors += prediction_errors(Model(members[-1]), [blocks[i] for i in left_out], rig)
-    error_cm = float(np.mean(errors)) if errors else float("nan")
-    return Surrogate(members, _homes(runs, rig), _noise(runs), error_cm)
+class LearnedBody:
+    """An MLP as an arm. It moves only by whole periods."""
+
+    def __init__(self, learned: Learned, rig: Rig) -> None:
+        self._learned, self._model, self._rig = learned, Model(learned.weights), rig
+
+    def reset(self, rng: np.random.Generator) -> None:
+        self._home = rng.choice(self._learned.homes)
+        self._states = self._learned.view.states(self._home, self._rig)
+
+    def advance(self, valves: Floats, seconds: float, leaks: Floats) -> None:
+        self._states = self._model.predict(self._states[0], valves)
+
+    def measure(self, observation: Floats) -> None:
+        observation[:] = self._learned.view.observations(self._states, self._home, self._rig)
 
 
-def prediction_errors(model: Model, runs: Sequence[Run], rig: Rig) -> list[float]:
-    """The tip's distance from where the model puts it after PREDICTION_S, open loop."""
-    steps = rig.steps(PREDICTION_S)
-    starts = [(run, start) for run in runs for start in range(len(run.valves) - steps)]
-    errors = []
-    for run, start in starts[:: 1 + len(starts) // MOST_PREDICTIONS]:
-        future = model.predict(run.observations[start], run.valves[start : start + steps])
-        errors.append(float(np.hypot(*(future[-1] - run.observations[start + steps])[-2:])))
-    return errors
+def the_papers(runs: Sequence[Run], rig: Rig, seed: int) -> Surrogate:
+    """The MLP that the paper's automatic choice gave."""
+    kept, left_out = split(runs, rig, seed)
+    data = Transitions.of(kept)
+    weights = train(data, Training((101,), "tanh", 1e-3, data.steps_for(space.PAPER_EPOCHS)), seed)
+    error_cm = errors_by_horizon(mlp_predictor(weights, View(), rig), left_out, rig)[-1]
+    learned = Learned(weights, View(), _homes(runs, rig))
+    return Surrogate(learned, sensors_of(runs, rig), float(error_cm), is_ensemble=False)
+
+
+def the_best(runs: Sequence[Run], rig: Rig, seed: int) -> tuple[Surrogate, Fit | None]:
+    """The physical model, with its fit to all runs, unless an MLP predicts far better."""
+    kept, left_out = split(runs, rig, seed)
+    sensors, view = sensors_of(runs, rig), taught.view_for(rig)
+    weights = taught.teach(kept, None, sensors, view, rig, seed)
+    by_physics = partial(physical.predict_tips, physical.fit_physical(kept, rig), rig)
+    mlp_cm, physical_cm = (
+        float(errors_by_horizon(predictor, left_out, rig)[-1])
+        for predictor in (mlp_predictor(weights, view, rig), by_physics)
+    )
+    if physical_cm > PHYSICAL_HANDICAP * mlp_cm:
+        return Surrogate(Learned(weights, view, _homes(runs, rig)), sensors, mlp_cm, True), None
+    fit = physical.fit_physical(runs, rig)
+    return Surrogate(physical.with_all_markers(fit.constants, rig), sensors, physical_cm, True), fit
 
 
 def _homes(runs: Sequence[Run], rig: Rig) -> Floats:
@@ -71,40 +115,13 @@ def _homes(runs: Sequence[Run], rig: Rig) -> Floats:
     return np.asarray(observations[np.argsort(score, kind="stable")[:20]])
 
 
-def _noise(runs: Sequence[Run]) -> Floats:
-    """From third differences, which motion barely reaches: their median size is 3.02 deviations."""
-    rough = np.vstack([np.diff(run.observations, 3, axis=0) for run in runs])
-    return np.asarray(np.median(np.abs(rough), axis=0) / 3.02)
+def sensors_of(runs: Sequence[Run], rig: Rig) -> Sensors:
+    """Their noise, from third differences, which motion barely reaches.
 
-
-class SurrogateArm:
-    """A plant that takes its members in turn.
-
-    A `rough` one also varies the flows, and adds lag and delay. The models have no memory, so
-    without these the search would favour gains at which a real arm oscillates.
+    The lower quartile of their sizes is 1.425 deviations. The floors stand for a model's ripple.
     """
-
-    def __init__(self, surrogate: Surrogate, rough: bool) -> None:
-        self._surrogate, self._rough = surrogate, rough
-        self._models = [Model(weights) for weights in surrogate.members]
-        self.reset(0)
-
-    def reset(self, seed: int) -> None:
-        self._rng = rng = np.random.default_rng(seed)
-        self._model = self._models[seed % len(self._models)]
-        self.truth: Floats = rng.choice(self._surrogate.homes)
-        self._flow = np.zeros(self._model.controls)
-        self._gain = rng.uniform(*FLOW_RANGE, len(self._flow)) if self._rough else 1.0
-        self._lag = rng.uniform(*LAG_RANGE) if self._rough else 0.0
-        self._delay = np.zeros(len(self.truth))
-        self._delay[self._model.controls // 2 :] = rng.uniform(*DELAY_RANGE) if self._rough else 0
-        self._before = self.truth
-
-    def observe(self) -> Floats:
-        noise: Floats = self._surrogate.noise * self._rng.standard_normal(len(self.truth))
-        seen: Floats = self.truth + self._delay * (self._before - self.truth)
-        return seen + noise
-
-    def advance(self, valves: Floats) -> None:
-        self._flow += (1 - self._lag) * (self._gain * valves - self._flow)
-        self._before, self.truth = self.truth, self._model.predict(self.truth, self._flow)[0]
+    rough = np.abs(np.vstack([np.diff(run.observations, 3, axis=0) for run in runs]))
+    noise = np.percentile(rough, 25, axis=0) / 1.425
+    return Sensors(
+        *(max(float(part.mean()), 0.005) for part in (noise[: rig.chambers], noise[-2:]))
+    )

@@ -19,6 +19,7 @@ def describe_bundle(path: Path, rig: Rig | None) -> tuple[dict[str, Any], str]:
     facts = {
         "rig": msgspec.to_builtins(bundle.rig),
         "model": {"hidden": model.hidden, "activation": model.activation},
+        "view": msgspec.to_builtins(bundle.policy.view),
         "settings": msgspec.to_builtins(settings),
         "provenance": msgspec.to_builtins(origin),
         "self_tests_passed": len(bundle.self_test),

@@ -10,6 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from controller.arrays import Floats
 from tuning.evaluate import Evaluation
 from tuning.tasks import GOAL_HALF_WIDTH_CM
 
@@ -66,6 +67,15 @@ def tracking(evaluation: Evaluation) -> bytes:
     for episode in evaluation.episodes["tracking"]:
         axes.plot(*episode.task.path.T, "--", color="black", linewidth=0.8)
         axes.plot(*episode.tips.T, color=BLUE, linewidth=1.2)
+    return _svg(figure)
+
+
+def error_by_horizon(curves: dict[str, Floats], period_s: float) -> bytes:
+    figure, axes = _figure(height=4)
+    for name, errors in curves.items():
+        axes.plot(period_s * np.arange(1, len(errors) + 1), errors, label=name)
+    axes.set(xlabel="Horizon, s", ylabel="Mean tip error, cm", xlim=(0, None), ylim=(0, None))
+    axes.legend(frameon=False)
     return _svg(figure)
 
 

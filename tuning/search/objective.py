@@ -5,9 +5,11 @@ A task's objective is the cost chosen here, around that task's target or path.
 
 from typing import TYPE_CHECKING
 
-from controller.mpc import MpcSettings, Valves
+from controller.core import lib
+from controller.mpc import Filter, MpcSettings, Valves
 from controller.planner import Cost, PlannerSettings
 from controller.rig import Rig
+from tuning.sim.arm import Sensors
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
@@ -39,36 +41,45 @@ def paper_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSettings:
     return MpcSettings(planner=planner, valves=valves, replan_every=replan_every)
 
 
-def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves) -> MpcSettings:
+def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves, sensors: Sensors) -> MpcSettings:
     """A few tied weights. Only their ratios matter, so the final x weight is fixed."""
+
+    def choose(name: str, low: float, high: float) -> float:
+        return trial.suggest_float(name, low, high, log=True)
+
     final = 100.0
-    running = final * trial.suggest_float("running_share", 2e-3, 2e-2, log=True)
-    y_ratio = trial.suggest_float("y_ratio", 0.8, 1.4, log=True)
-    # Rounding ignores a small command, so binary valves need effort to be nearly free.
-    effort = trial.suggest_float("effort", 0.2 if valves == "pulse" else 1e-3, 2.0, log=True)
+    running, y_ratio = final * choose("running_share", 2e-3, 1e-2), choose("y_ratio", 1, 3)
     cost = Cost(
         tip=(running, running * y_ratio),
         final_tip=(final, final * y_ratio),
-        valve=[effort] * rig.controls,
-        barrier=[trial.suggest_float("barrier", 1e-3, 1e-1, log=True)] * rig.chambers,
+        valve=[choose("effort", 2e-3, 3e-2)] * rig.controls,
+        barrier=[choose("barrier", 1e-3, 2e-2)] * rig.chambers,
         # A low pressure harms nothing, and a chamber dips when its partner fills.
         min_kpa=rig.plausible_kpa[0],
         max_kpa=rig.ceiling_kpa,
         soft_kpa=0.1,
     )
     planner = PlannerSettings(
-        horizon=trial.suggest_int("horizon", 20, 30),
-        iterations=8,
+        horizon=min(rig.steps(choose("horizon_s", 16, 22)), lib.SA_MAX_HORIZON),
+        iterations=3,  # each plan goes on from the last
         tolerance=TOLERANCE,
         one_way=True,
         cost=cost,
     )
-    hold_cm = trial.suggest_float("hold_cm", 0.008, 0.06, log=True)
     return MpcSettings(
         planner=planner,
         valves=valves,
-        trust=trial.suggest_float("trust", 0.8, 0.99),
-        bias_rate=trial.suggest_float("bias_rate", 0.04, 0.2, log=True),
-        hold_cm=hold_cm,
-        release_cm=2 * hold_cm,
+        preview=True,
+        filter=Filter(
+            noise_kpa=sensors.kpa,
+            noise_cm=sensors.cm,
+            step_doubt=choose("step_doubt", 0.12, 0.4),
+            drift_doubt=choose("drift_doubt", 0.025, 0.07),
+            restlessness=choose("restlessness", 0.08, 0.2),
+        ),
+        hold_cm=choose("hold_cm", 0.12, 0.3) if valves == "pulse" else choose("hold_cm", 0.2, 0.6),
+        opening_cm=choose("opening_cm", 0.016, 0.03),
+        rest_steps=min(rig.steps(choose("rest_s", 3, 5)), lib.SA_MAX_REST),
+        patience=choose("patience", 0.7, 4),
+        pulse_doubt=choose("pulse_doubt", 0.01, 0.1),
     )

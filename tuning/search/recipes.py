@@ -1,78 +1,96 @@
-"""A recipe is a search space, a surrogate and a score."""
+"""A recipe is a search space, a surrogate and a score. Making one learns what all trials share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from controller.errors import UserError
-from controller.mpc import MpcSettings, Valves
+from controller.mpc import MpcPolicy, MpcSettings, Valves
 from controller.rig import Rig
+from tuning.data.recordings import Run
 from tuning.episode import Episode
-from tuning.models import space
-from tuning.models.mlp import Training, Transitions
+from tuning.models import space, surrogate, taught
+from tuning.models.mlp import Training, Transitions, train
+from tuning.models.surrogate import Surrogate
 from tuning.search import objective
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
+DEFAULT_MODELS = 2
+
 
 @dataclass(frozen=True)
-class Recipe:
-    training: Callable[["BaseTrial", Transitions], Training]
-    settings: Callable[["BaseTrial", Rig, Valves], MpcSettings]
-    surrogate: Callable[[Transitions], list[Training]]
-    rough_surrogate: bool
-    score: Callable[[Episode], float]  # lower is better
-    valves: Valves  # unless the user chooses
+class Candidate:
+    model: Training | int  # how to train one, or which of the recipe's to take
+    settings: MpcSettings
+    seed: int
 
 
-def _paper_surrogate(data: Transitions) -> list[Training]:
-    return [Training((101,), "tanh", 1e-3, data.steps_for(space.PAPER_EPOCHS))]
+class Recipe(Protocol):
+    surrogate: Surrogate
+
+    def propose(self, trial: "BaseTrial", valves: Valves, seed: int) -> Candidate: ...
+    def policy(self, candidate: Candidate) -> MpcPolicy: ...
+    def score(self, episode: Episode) -> float:
+        """Lower is better."""
 
 
-def _paper_score(episode: Episode) -> float:
-    return episode.outside_s
+class PaperRecipe:
+    def __init__(self, runs: Sequence[Run], rig: Rig, seed: int) -> None:
+        self._rig, self._data = rig, Transitions.of(runs)
+        self.surrogate = surrogate.the_papers(runs, rig, seed)
+
+    def propose(self, trial: "BaseTrial", valves: Valves, seed: int) -> Candidate:
+        training = space.paper_training(trial, self._data)
+        return Candidate(training, objective.paper_settings(trial, self._rig, valves), seed)
+
+    def policy(self, candidate: Candidate) -> MpcPolicy:
+        assert isinstance(candidate.model, Training)
+        return MpcPolicy(train(self._data, candidate.model, candidate.seed), candidate.settings)
+
+    def score(self, episode: Episode) -> float:
+        return episode.outside_s
 
 
-def _default_surrogate(data: Transitions) -> list[Training]:
-    return [space.regularised(data, 96, 0.1, noise) for noise in (0.05, 0.1, 0.15, 0.2, 0.3)]
+class DefaultRecipe:
+    """Trains a few models well, where the paper trains one in each trial."""
+
+    def __init__(self, runs: Sequence[Run], rig: Rig, seed: int) -> None:
+        self._rig, self._sensors = rig, surrogate.sensors_of(runs, rig)
+        self.surrogate, teacher = surrogate.the_best(runs, rig, seed)
+        self._view = taught.view_for(rig)
+        teach = partial(taught.teach, runs, teacher, self._sensors, self._view, rig)
+        with ThreadPoolExecutor() as pool:
+            self._models = list(pool.map(teach, seed + 50 + np.arange(DEFAULT_MODELS)))
+
+    def propose(self, trial: "BaseTrial", valves: Valves, seed: int) -> Candidate:
+        settings = objective.default_settings(trial, self._rig, valves, self._sensors)
+        return Candidate(trial.suggest_int("model", 0, DEFAULT_MODELS - 1), settings, seed)
+
+    def policy(self, candidate: Candidate) -> MpcPolicy:
+        assert isinstance(candidate.model, int)
+        return MpcPolicy(self._models[candidate.model], candidate.settings, self._view)
+
+    def score(self, episode: Episode) -> float:
+        """Seconds outside the goal, plus the seconds that error, chatter and a stop are worth.
+
+        The roots keep one target that the surrogate cannot reach from drowning the other nine.
+        """
+        settled_cm = np.mean(episode.errors_cm[-10:])
+        unrest = 20 * np.sqrt(settled_cm) + 0.2 * np.sqrt(episode.openings_per_minute)
+        return episode.outside_s + float(unrest) + 50 * episode.stopped
 
 
-def _default_score(episode: Episode) -> float:
-    """Seconds outside the goal, plus the seconds that error, chatter and a stop are worth.
-
-    The root keeps one target that the surrogate cannot reach from drowning the other nine.
-    """
-    settled_cm = float(np.mean(episode.errors_cm[-10:]))
-    return (
-        episode.outside_s
-        + 15 * float(np.sqrt(settled_cm))
-        + episode.openings_per_minute / 300
-        + 50 * episode.stopped
-    )
-
-
-RECIPES = {
-    "default": Recipe(
-        training=space.default_training,
-        settings=objective.default_settings,
-        surrogate=_default_surrogate,
-        rough_surrogate=True,
-        score=_default_score,
-        valves="pulse",
-    ),
-    "paper": Recipe(
-        training=space.paper_training,
-        settings=objective.paper_settings,
-        surrogate=_paper_surrogate,
-        rough_surrogate=False,
-        score=_paper_score,
-        valves="binary",
-    ),
+# Each with the valves that it takes unless the user chooses.
+RECIPES: dict[str, tuple[Callable[[Sequence[Run], Rig, int], Recipe], Valves]] = {
+    "default": (DefaultRecipe, "pulse"),
+    "paper": (PaperRecipe, "binary"),
 }
 
 

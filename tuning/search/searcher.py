@@ -13,7 +13,8 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from tuning.search.journal import Journal, Result
-from tuning.search.trial import Candidate, Judge
+from tuning.search.recipes import Candidate
+from tuning.search.trial import Judge
 
 
 class OrderedSearch(Searcher):

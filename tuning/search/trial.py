@@ -1,26 +1,15 @@
-"""One trial: train a candidate's model, and score it in closed loop on the surrogate."""
+"""One trial: build a candidate's controller, and score it in closed loop on the surrogate."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
 from controller import Controller
-from controller.mpc import MpcPolicy, MpcSettings
 from controller.rig import Rig
 from tuning.episode import run_episode
-from tuning.models.mlp import Diverged, Training, Transitions, train
-from tuning.models.surrogate import Surrogate, SurrogateArm
-from tuning.search.recipes import Recipe, aggregator
+from tuning.models.mlp import Diverged
+from tuning.search.recipes import Candidate, Recipe, aggregator
 from tuning.tasks import tuning_tasks
-
-
-@dataclass(frozen=True)
-class Candidate:
-    training: Training
-    settings: MpcSettings
-    seed: int
-
-    def policy(self, data: Transitions) -> MpcPolicy:
-        return MpcPolicy(train(data, self.training, self.seed), self.settings)
 
 
 @dataclass(frozen=True)
@@ -28,20 +17,18 @@ class Judge:
     """All that a worker needs. It travels through Ray, so no disk is shared."""
 
     rig: Rig
-    data: Transitions
-    surrogate: Surrogate
     recipe: Recipe
     aggregate: str
 
     def score(self, candidate: Candidate) -> float:
         """Lower is better. It is infinite if training or the surrogate blew up."""
         try:
-            controller = Controller(candidate.policy(self.data), self.rig)
+            controller = Controller(self.recipe.policy(candidate), self.rig)
         except Diverged:
             return math.inf
-        plant = SurrogateArm(self.surrogate, self.recipe.rough_surrogate)
+        arms = itertools.cycle(self.recipe.surrogate.arms(self.rig))
         scores = [
-            self.recipe.score(run_episode(controller, plant, task, seed))
+            self.recipe.score(run_episode(controller, next(arms), task, seed))
             for seed, task in enumerate(tuning_tasks(self.rig))
         ]
         score = float(aggregator(self.aggregate)(scores))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,12 +21,11 @@ from controller.rig import Rig
 from controller.terminal import note, progress
 from tuning.data.coverage import check_enough
 from tuning.data.recordings import Recording, Run, all_runs
-from tuning.models.mlp import Transitions
-from tuning.models.surrogate import PREDICTION_S, learn_surrogate
+from tuning.models.prediction import PREDICTION_S
 from tuning.search.cluster import ray_session
 from tuning.search.journal import Journal, Result
-from tuning.search.recipes import RECIPES, aggregator
-from tuning.search.trial import Candidate, Judge
+from tuning.search.recipes import RECIPES, Candidate, aggregator
+from tuning.search.trial import Judge
 from tuning.tasks import tuning_tasks
 
 SELF_TESTS = 8
@@ -48,27 +48,28 @@ def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Pa
     aggregator(options.aggregate)
     runs = all_runs(recordings)
     check_enough(runs, rig)
-    recipe, data = RECIPES[options.recipe], Transitions.of(runs)
-    valves = options.valves or recipe.valves
+    make_recipe, usual_valves = RECIPES[options.recipe]
+    valves = options.valves or usual_valves
     journal = _open_journal(recordings, rig, options, valves, output)
-    # The surrogate's seeds come first, then one for each trial.
+    # The recipe's seeds come first, then one for each trial.
     first_seed = 1_000_000 * options.seed
+    note("Learning the arm")
+    recipe = make_recipe(runs, rig, first_seed)
+    surrogate = recipe.surrogate
+    note(
+        f"The surrogate is {surrogate.family}, and predicts the tip {PREDICTION_S:g} s ahead to "
+        f"{surrogate.error_cm:.2f} cm"
+    )
 
     def propose(trial: BaseTrial, number: int) -> Candidate:
-        training, settings = recipe.training(trial, data), recipe.settings(trial, rig, valves)
-        return Candidate(training, settings, first_seed + 100 + number)
+        return recipe.propose(trial, valves, first_seed + 100 + number)
 
-    note("Learning the surrogate")
-    surrogate = learn_surrogate(runs, rig, recipe.surrogate(data), first_seed)
-    note(f"It predicts the tip {PREDICTION_S:g} s ahead to {surrogate.error_cm:.2f} cm")
-    results = _search(
-        Judge(rig, data, surrogate, recipe, options.aggregate), propose, options, journal
-    )
+    results = _search(Judge(rig, recipe, options.aggregate), propose, options, journal)
     best = min(results, key=lambda result: result.score)
     if math.isinf(best.score):
         raise UserError("no trial gave a working model. Use more --trials, or check the data.")
 
-    policy = propose(FixedTrial(best.parameters), best.number).policy(data)
+    policy = recipe.policy(propose(FixedTrial(best.parameters), best.number))
     provenance = Provenance(
         software=version("softarm"),
         recipe=options.recipe,
@@ -118,7 +119,7 @@ def _open_journal(
 
 
 def _search(judge: Judge, propose: Propose, options: Options, journal: Journal) -> list[Result]:
-    data_bytes = judge.data.inputs.nbytes + judge.data.targets.nbytes
+    data_bytes = len(pickle.dumps(judge))
     with (
         ray_session(options.ray_address, data_bytes) as folder,
         progress("Tuning", options.trials) as advance,

@@ -94,5 +94,6 @@ class SimulatedArm:
         self._frames.append(self.truth)
 
     def _measure(self) -> None:
-        self.truth: Floats = np.empty(self.rig.states)
-        self.body.measure(self.truth)
+        truth = np.empty(self.rig.states)
+        self.body.measure(truth)
+        self.truth: Floats = truth  # only once it is whole: a camera's thread may be reading

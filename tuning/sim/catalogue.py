@@ -11,31 +11,12 @@ import numpy as np
 from controller.errors import UserError
 from controller.rig import Rig
 from tuning.sim.arm import Body, PhysicalBody, Sensors, SimulatedArm
-from tuning.sim.constants import builtin
+from tuning.sim.constants import builtin, varied
 from tuning.sim.rod import Rod, RodBody
-
-UNEVENNESS = 0.1  # each chamber's or module's constant strays by up to this share of its own
-VARIED = {
-    "inlet": ["inlet"],
-    "outlet": ["outlet"],
-    "stiffness": ["stiffness", "stiffening"],
-    "backlash": ["backlash_cm", "pivot_kpa", "friction_kpa"],
-    "creep": ["creep_kpa", "creep_bend", "creep_stretch"],
-    "lag": ["valve_lag_s", "bend_lag_s", "stretch_lag_s"],
-}
 
 
 def _varied(seed: int, **factors: float) -> Callable[[Rig], Body]:
-    def build(rig: Rig) -> Body:
-        constants, rng = builtin(rig), np.random.default_rng(seed)
-        for effect, names in VARIED.items():
-            for group in constants:
-                for name in (name for name in names if name in (group.dtype.names or ())):
-                    own = rng.uniform(1 - UNEVENNESS, 1 + UNEVENNESS, len(group))
-                    group[name] *= factors.get(effect, 1) * own
-        return PhysicalBody(constants)
-
-    return build
+    return lambda rig: PhysicalBody(varied(builtin(rig), factors, np.random.default_rng(seed)))
 
 
 def _rod(**constants: float) -> Callable[[Rig], Body]:

@@ -9,15 +9,17 @@ import math
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Ints
 from tuning.sim.constants import Constants
 
 # Columns of the state. The first three have one for each side, VALVES one for each valve.
 VOLUME, FRICTION, CREPT, VALVES = 0, 2, 4, 6
 SLACK, PIVOT, BEND, STRETCH = 10, 11, 12, 13
 STATE_SIZE = 14
+# Columns of a run's start: VOLUME, FRICTION, what is not yet CREPT, and these. The last three are
+# the day's: the offsets of the shape and of the two sensors, and the supply's strength.
+START_SLACK, OFFSET_RAD, OFFSET_KPA, SUPPLY = 6, 7, 8, 10
 
-REST_KPA = 100.3
 LONGEST_SUBSTEP_S = 0.1
 
 
@@ -27,7 +29,7 @@ def pressure(arm: Constants, state: Floats, chamber: int) -> float:
     wall, module = arm.chambers[chamber], arm.modules[index]
     own, partner = state[index, VOLUME + side], state[index, VOLUME + 1 - side]
     kpa: float = (
-        REST_KPA
+        arm.supply[0].rest_kpa
         + (wall.stiffness + wall.stiffening * abs(own)) * own
         - wall.coupling * partner
         + module.friction_kpa * state[index, FRICTION + side]
@@ -126,7 +128,7 @@ def measure(arm: Constants, state: Floats, observation: Floats) -> None:
     """Write the true pressures and marker positions."""
     chambers, per_module = len(arm.chambers), len(arm.markers) // len(state)
     for chamber in range(chambers):
-        observation[chamber] = pressure(arm, state, chamber)
+        observation[chamber] = pressure(arm, state, chamber) + arm.chambers[chamber].offset_kpa
     x, y, heading = 0.0, 0.0, arm.supply[0].base_rad
     for index in range(len(state)):
         module, bend = arm.modules[index], state[index, BEND]
@@ -148,12 +150,37 @@ def measure(arm: Constants, state: Floats, observation: Floats) -> None:
         heading += bend
 
 
-@njit(cache=True)
-def replay(arm: Constants, start: Floats, valves: Floats, period_s: float) -> Floats:
-    """The true observation at each row of `valves`, open loop from the state `start`."""
-    state, leaks = start.copy(), np.zeros(len(arm.chambers))
-    observations = np.empty((len(valves), len(arm.chambers) + 2 * len(arm.markers)))
-    for row in range(len(valves)):
-        measure(arm, state, observations[row])
-        advance(arm, state, valves[row], period_s, leaks)
-    return observations
+@njit(cache=True, nogil=True)
+def replay(
+    arm: Constants, starts: Floats, edges: Ints, valves: Floats, period_s: float, full_kpa: float
+) -> Floats:
+    """The noiseless observation at each row of `valves`, open loop.
+
+    Run i begins at row edges[i], from starts[i]. A full chamber's inlet is closed in `valves`.
+    """
+    chambers = len(arm.chambers)
+    seen, leaks = np.empty((len(valves), chambers + 2 * len(arm.markers))), np.zeros(chambers)
+    delay = arm.supply[0].camera_s / period_s
+    for run in range(len(starts)):
+        start, first = starts[run], edges[run]
+        today = Constants(arm.supply, arm.chambers.copy(), arm.modules.copy(), arm.markers)
+        for chamber in range(chambers):
+            today.chambers[chamber].inlet *= start[0, SUPPLY]
+            today.chambers[chamber].offset_kpa += start[chamber // 2, OFFSET_KPA + chamber % 2]
+        for index in range(len(start)):
+            today.modules[index].rest_rad += start[index, OFFSET_RAD]
+        state = resting_state(today, start[:, VOLUME:], start[:, FRICTION:], start[:, START_SLACK])
+        for index in range(len(start)):
+            state[index, CREPT : CREPT + 2] -= start[index, CREPT : CREPT + 2]
+            state[index, BEND], state[index, STRETCH] = _settled_shape(today, state, index)
+        for row in range(first, edges[run + 1]):
+            measure(today, state, seen[row])
+            for chamber in range(chambers):
+                if seen[row, chamber] > full_kpa:
+                    valves[row, 2 * chamber] = 0
+            advance(today, state, valves[row], period_s, leaks)
+        for row in range(edges[run + 1] - 1, first, -1):
+            newer, older = max(row - int(delay), first), max(row - int(delay) - 1, first)
+            for i in range(chambers, seen.shape[1]):
+                seen[row, i] = seen[newer, i] + delay % 1 * (seen[older, i] - seen[newer, i])
+    return seen

@@ -3,7 +3,7 @@
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -14,6 +14,9 @@ from controller.service.sockets import serving
 from controller.vision.calibration import virtual_calibration
 from controller.vision.cameras import FRAME_SIZE
 from controller.vision.spots import Image
+
+if TYPE_CHECKING:
+    from tuning.sim.arm import SimulatedArm
 
 TANK, BODY, DECOY, MARKER = (78, 80, 84), (150, 150, 146), (170, 90, 80), (95, 80, 185)
 FINE = 16  # OpenCV draws at sixteenths of a pixel
@@ -61,14 +64,14 @@ class VirtualCamera:
         )
         return np.asarray(np.rint(FINE * pixels.reshape(-1, 2)), np.int32)
 
-    def serving(self, path: Path, truth: Floats) -> AbstractContextManager[None]:
-        """Frames of `truth`, which the rig keeps up to date, on a socket at `path`."""
+    def serving(self, path: Path, arm: "SimulatedArm") -> AbstractContextManager[None]:
+        """Frames of the arm as it is, on a socket at `path`."""
 
         def converse(reader: IO[bytes], writer: IO[bytes]) -> None:
             while len(size := reader.read(FRAME_SIZE.size)) == FRAME_SIZE.size:
                 while self.is_hung:
                     time.sleep(0.05)
-                writer.write(self.render(truth.copy(), *FRAME_SIZE.unpack(size)).data)
+                writer.write(self.render(arm.truth, *FRAME_SIZE.unpack(size)).data)
                 writer.flush()
 
         return serving(path, converse)

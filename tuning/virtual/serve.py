@@ -63,7 +63,7 @@ def serve(rig: VirtualRig, link: Path, injections: Sequence[str]) -> None:
     rig.run(100)  # compiles the physics
     with (
         contextlib.closing(Pty(link)) as pty,
-        rig.camera.serving(link.with_name(link.name + ".camera"), rig.arm.truth),
+        rig.camera.serving(link.with_name(link.name + ".camera"), rig.arm),
         contextlib.suppress(KeyboardInterrupt),
     ):
         note(f"The virtual rig is at {link}. Type a fault to inject it, or Ctrl-C to end.")

@@ -1,0 +1,107 @@
+"""The physical model as a learner: fitted to recordings, it makes up as many runs as are wanted.
+
+It follows only the last marker of each module.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from controller.arrays import Floats
+from controller.rig import Rig
+from tuning.data.recordings import Run, pieces
+from tuning.sim import physics
+from tuning.sim.constants import Constants
+from tuning.sim.fit import START, Fit, fit_arm
+
+PIECE_S = 130.0
+MOST_ROWS, MOST_PIECES = 6000, 40  # more barely changes some sixty constants
+RUN_S = 80.0
+
+
+def ends_rig(rig: Rig) -> Rig:
+    return msgspec.structs.replace(rig, markers_per_module=1)
+
+
+def ends_of(run: Run, rig: Rig) -> Run:
+    markers = run.observations[:, rig.chambers :].reshape(len(run.valves), rig.modules, -1)
+    ends = markers[:, :, -2:].reshape(len(markers), -1)
+    return Run(np.hstack([run.observations[:, : rig.chambers], ends]), run.valves)
+
+
+def fit_physical(runs: Sequence[Run], rig: Rig) -> Fit:
+    """On the pieces in which most happens, since a log of daily work is mostly of holding still."""
+    ranked = sorted(pieces(runs, rig.steps(PIECE_S)), key=lambda run: -run.valves.sum())
+    rows = np.cumsum([len(run.valves) for run in ranked])
+    count = min(int(np.searchsorted(rows, MOST_ROWS)) + 1, MOST_PIECES)
+    return fit_arm([ends_of(run, rig) for run in ranked[:count]], ends_rig(rig))
+
+
+def with_all_markers(constants: Constants, rig: Rig) -> Constants:
+    """The markers that the fit left out lie evenly along the centre line."""
+    markers = np.zeros(rig.markers, constants.markers.dtype)
+    markers[rig.markers_per_module - 1 :: rig.markers_per_module] = constants.markers
+    return constants._replace(markers=markers)
+
+
+def predict_tips(fit: Fit, rig: Rig, run: Run, known: int, steps: int) -> Floats:
+    """The tip 1 to `steps` periods after each row from `known` on.
+
+    The hidden state is fitted to the rows before those, and replayed from there. Each prediction is
+    the replay's movement, from where the tip was seen.
+    """
+    ends, small = ends_of(run, rig), ends_rig(rig)
+    first = Run(ends.observations[: known + 1], ends.valves[: known + 1])
+    day = fit_arm([first], small, known=fit.constants)
+    edges = np.array([0, len(run.valves)])
+    tips = physics.replay(day.constants, day.starts, edges, run.valves, rig.period_s, np.inf)[
+        :, -2:
+    ]
+    rows = np.arange(known, len(tips) - steps)[:, None]
+    return np.asarray(run.observations[rows, -2:] + tips[rows + 1 + np.arange(steps)] - tips[rows])
+
+
+def imagine(fit: Fit, rig: Rig, rows: int, rng: np.random.Generator) -> list[Run]:
+    """Noiseless runs of the fitted arm, on days that differ as much as the recorded ones did."""
+    steps = rig.steps(RUN_S)
+    count = -(-rows // steps)
+    valves = _excite(count, steps, rig, rng).reshape(-1, rig.controls)
+    edges = steps * np.arange(count + 1)
+    starts = _starts(fit, count, rng)
+    seen = physics.replay(fit.constants, starts, edges, valves, rig.period_s, rig.ceiling_kpa)
+    return list(map(Run, np.split(seen, count), np.split(valves, count)))
+
+
+def _starts(fit: Fit, count: int, rng: np.random.Generator) -> Floats:
+    """Most are near home."""
+    modules = fit.starts.shape[1]
+    starts = np.tile([prior.guess for prior in START], (count, modules, 1)).astype(float)
+    filled = (rng.random((count, 1, 1)) < 0.3) * (rng.random((count, modules, 2)) < 0.7)
+    volumes = rng.uniform(-0.6, 0.6, filled.shape) + filled * rng.uniform(0, 6, filled.shape)
+    starts[:, :, physics.VOLUME : physics.VOLUME + 2] = volumes
+    starts[:, :, physics.FRICTION : physics.FRICTION + 2] = rng.uniform(-1, 0.5, filled.shape)
+    starts[:, :, physics.START_SLACK] = rng.uniform(-0.7, 0.7, (count, modules))
+    days = fit.starts[:, :, physics.OFFSET_RAD : physics.SUPPLY]
+    spread = rng.standard_normal((count, *days.shape[1:])) * days.std(axis=0)
+    starts[:, :, physics.OFFSET_RAD : physics.SUPPLY] = spread
+    return starts
+
+
+def _excite(count: int, steps: int, rig: Rig, rng: np.random.Generator) -> Floats:
+    """Valves for `count` runs: each chamber has habits of its own, and all rest now and then."""
+    shape = (count, steps, rig.chambers)
+
+    def held(values: Floats, least_s: float, most_s: float) -> Floats:
+        seconds = least_s * (most_s / least_s) ** rng.random((count, 1, 1))
+        changes = rng.random(values.shape) < rig.period_s / seconds
+        since = np.maximum.accumulate(changes * np.arange(steps)[:, None], axis=1)
+        return np.take_along_axis(values, since, axis=1)
+
+    habits = rng.dirichlet([0.6, 0.5, 0.5], (count, 1, rig.chambers)).cumsum(axis=-1)
+    draws = rng.random(shape)
+    ways = (draws < habits[..., 0]) - 1.0 * (draws > habits[..., 1])
+    flows = held(ways * np.where(rng.random(shape) < 0.6, 1, rng.random(shape)), 0.7, 20)
+    resting = held(rng.random((count, steps, 1)), 5, 20) < 0.3
+    flows = np.where(resting, (rng.random(shape) < 0.1) * rng.uniform(-1, 1, shape) ** 3, flows)
+    return np.stack([flows, -flows], axis=-1).clip(0, 1)

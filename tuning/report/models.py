@@ -1,0 +1,36 @@
+"""What `softarm models` shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from controller.files import write_atomically
+from controller.rig import Rig
+from controller.terminal import columns, wrap
+from tuning.models.families import Ranked
+from tuning.models.prediction import PREDICTION_S
+from tuning.report.figures import error_by_horizon
+
+
+def describe_families(ranking: Sequence[Ranked], rig: Rig) -> tuple[dict[str, Any], str]:
+    """The facts, and the same for reading."""
+    families = [
+        {
+            "family": ranked.family,
+            "error_cm": float(ranked.errors_cm[-1]),
+            "errors_by_period_cm": ranked.errors_cm.tolist(),
+            "parameters": ranked.parameters,
+        }
+        for ranked in ranking
+    ]
+    steps = sorted({rig.steps(seconds) for seconds in (1, 2, 5, PREDICTION_S)})
+    rows = [["Tip error, cm, after", *(f"{step * rig.period_s:g} s" for step in steps)]]
+    rows += [[r.family, *(f"{r.errors_cm[step - 1]:.3f}" for step in steps)] for r in ranking]
+    best = ranking[0].family
+    verdict = wrap(f"Best after {PREDICTION_S:g} s, on pieces of the recordings left out: {best}")
+    return {"best": best, "families": families}, f"{columns(rows)}\n\n{verdict}"
+
+
+def write_plot(ranking: Sequence[Ranked], rig: Rig, path: Path) -> None:
+    curves = {ranked.family: ranked.errors_cm for ranked in ranking}
+    write_atomically(path, error_by_horizon(curves, rig.period_s))
