@@ -37,16 +37,23 @@ class Problem:
     pmax: Floats
     H: Floats
     best_cost: Floats | None = None
+    middle: tuple[tuple[Floats, Floats], ...] = ()  # further hidden layers; a file has none
 
     @property
     def horizon(self) -> int:
         return int(self.H)
 
     def weights(self) -> Weights:
-        layers = [(self.W1, self.b1), (self.W2, self.b2)]
+        layers = [(self.W1, self.b1), *self.middle, (self.W2, self.b2)]
         return Weights.pack(
             (self.xu_mean, self.xu_std), (self.dy_mean, self.dy_std), layers, "tanh"
         )
+
+    def folded_layers(self) -> list[tuple[Floats, Floats]]:
+        """Matrices and biases that take (x, u) as it is, and give the change of x."""
+        first = self.W1 / self.xu_std
+        last = self.W2 * self.dy_std[:, None], self.dy_mean + self.dy_std * self.b2
+        return [(first, self.b1 - first @ self.xu_mean), *self.middle, last]
 
     def cost(self) -> Cost:
         return Cost(
@@ -62,6 +69,7 @@ class Problem:
     def costs(self, controls: Floats) -> Floats:
         """Each instance's cost under `controls`. It is infinite past a pressure limit."""
         x, total = self.x0, np.zeros(len(self.x0))
+        *hidden, (last, offset) = self.folded_layers()
         for t in range(self.horizon + 1):
             pressures = x[:, : len(self.s)]
             room = np.maximum((pressures - self.pmin) * (self.pmax - pressures), 0)
@@ -70,9 +78,10 @@ class Problem:
             total += (x[:, -2:] - self.target) ** 2 @ (self.Q if t < self.horizon else self.F)
             if t < self.horizon:
                 total += controls[:, t] ** 2 @ self.R
-                z = (np.hstack([x, controls[:, t]]) - self.xu_mean) / self.xu_std
-                hidden = np.tanh(z @ self.W1.T + self.b1)
-                x = x + self.dy_mean + self.dy_std * (hidden @ self.W2.T + self.b2)
+                values = np.hstack([x, controls[:, t]])
+                for matrix, bias in hidden:
+                    values = np.tanh(values @ matrix.T + bias)
+                x = x + values @ last.T + offset
         return np.where(np.isnan(total), np.inf, total)
 
     def count_near(self, costs: Floats, best: Floats) -> int:
@@ -84,7 +93,7 @@ class Problem:
 def load_problem(path: Path) -> Problem:
     try:
         with np.load(path, allow_pickle=False) as file:
-            names = [field.name for field in fields(Problem) if field.name in file]
+            names = [field.name for field in fields(Problem)[:-1] if field.name in file]
             problem = Problem(**{name: file[name].astype(np.float64) for name in names})
         problem.costs(np.zeros((len(problem.x0), problem.horizon, len(problem.R))))
     except (ValueError, TypeError, IndexError, EOFError, zipfile.BadZipFile) as error:
@@ -92,10 +101,12 @@ def load_problem(path: Path) -> Problem:
     return problem
 
 
-def random_problem(rig: Rig, width: int = 140, horizon: int = 5, seed: int = 0) -> Problem:
+def random_problem(
+    rig: Rig, width: int = 140, horizon: int = 5, seed: int = 0, layers: int = 1, count: int = 100
+) -> Problem:
     """Made-up dynamics of the rig's size, for timing where no problem file is at hand."""
     rng = np.random.default_rng(seed)
-    nx, nu, count = rig.states, rig.controls, 100
+    nx, nu = rig.states, rig.controls
     centre = np.zeros(nx)
     centre[: rig.chambers] = (rig.min_kpa + rig.max_kpa) / 2
     x0 = centre + rng.uniform(-4, 4, (count, nx))
@@ -117,4 +128,8 @@ def random_problem(rig: Rig, width: int = 140, horizon: int = 5, seed: int = 0) 
         pmin=np.array(rig.min_kpa),
         pmax=np.array(rig.max_kpa),
         H=np.array(horizon),
+        middle=tuple(
+            (1.3 * rng.normal(size=(width, width)) / np.sqrt(width), rng.normal(size=width) / 4)
+            for _ in range(layers - 1)
+        ),
     )

@@ -10,7 +10,7 @@ from controller.rig import Rig
 
 def test_a_problem_file_is_solved_saved_and_compared_with_casadi(tmp_path):
     problem = random_problem(Rig(modules=1), width=20, horizon=3, seed=4)
-    np.savez(tmp_path / "p.npz", **{k: v for k, v in asdict(problem).items() if v is not None})
+    np.savez(tmp_path / "p.npz", **{k: v for k, v in asdict(problem).items() if np.size(v) and v is not None})
     done = softarm("bench", "solver", "p.npz", "--save", "o.npz", "--peers", "--json", cwd=tmp_path)
     solvers = json.loads(done.stdout)["solvers"]
     assert min(solvers[name]["within_1_percent"] for name in ("softarm", "casadi")) >= 90

@@ -60,19 +60,20 @@ def prepare(problem: Problem) -> Solve:
 def _expand(problem: Problem, controls: Any, given: Any) -> tuple[Any, Any, Any]:
     """The cost, its gradient by the adjoint, and its Gauss-Newton Hessian."""
     nx, nu, chambers, horizon = problem.x0.shape[1], len(problem.R), len(problem.s), problem.horizon
-    w_in, w_out = ca.DM(problem.W1 / problem.xu_std), ca.DM(problem.W2 * problem.dy_std[:, None])
-    offset = problem.dy_mean + problem.dy_std * problem.b2
+    *hidden, (w_out, offset) = [(ca.DM(w), ca.DM(b)) for w, b in problem.folded_layers()]
     seen = [*range(chambers), nx - 2, nx - 1]
     effort = ca.DM(np.tile(problem.R, horizon))
     x, target = given[:nx], given[nx:]
     cost, hessian = ca.dot(effort, controls**2), ca.MX(ca.diag(2 * effort))
     sensitivity, stages = ca.MX(nx, 0), []
     for t in range(horizon):
-        point = ca.vertcat(x, controls[t * nu : (t + 1) * nu]) - problem.xu_mean
-        hidden = ca.tanh(w_in @ point + problem.b1)
-        x = x + offset + w_out @ hidden
-        slope = 1 - hidden**2
-        jacobian = w_out @ (w_in * slope)
+        values, slopes = ca.vertcat(x, controls[t * nu : (t + 1) * nu]), []
+        for matrix, bias in hidden:
+            values = ca.tanh(matrix @ values + bias)
+            slopes.insert(0, (matrix, 1 - values**2))
+        x, jacobian = x + offset + w_out @ values, w_out
+        for matrix, slope in slopes:
+            jacobian = (jacobian * ca.repmat(slope.T, nx, 1)) @ matrix
         sensitivity = ca.horzcat(sensitivity + jacobian[:, :nx] @ sensitivity, jacobian[:, nx:])
 
         weight, error = ca.DM(problem.F if t == horizon - 1 else problem.Q), x[nx - 2 :] - target
@@ -81,15 +82,17 @@ def _expand(problem: Problem, controls: Any, given: Any) -> tuple[Any, Any, Any]
         high = ca.fmax(float(problem.pmax) - x[:chambers], 1e-9)
         cost += ca.dot(weight, error**2) - ca.dot(ca.DM(problem.s), ca.log(low * high))
         push = problem.s * (1 / high - 1 / low)
-        stages.append((slope, ca.vertcat(push, ca.MX(nx - chambers - 2, 1), 2 * weight * error)))
+        stages.append((slopes, ca.vertcat(push, ca.MX(nx - chambers - 2, 1), 2 * weight * error)))
         curvature = ca.vertcat(problem.s * (1 / low**2 + 1 / high**2), 2 * weight)
         rows, later = sensitivity[seen, :], (horizon - 1 - t) * nu
         hessian += ca.diagcat(rows.T @ (rows * curvature), ca.MX(later, later))
 
     adjoint, pieces = ca.MX(nx, 1), []
-    for slope, state_gradient in reversed(stages):
+    for slopes, state_gradient in reversed(stages):
         adjoint += state_gradient
-        pulled = w_in.T @ (slope * (w_out.T @ adjoint))
+        pulled = w_out.T @ adjoint
+        for matrix, slope in slopes:
+            pulled = matrix.T @ (slope * pulled)
         adjoint += pulled[:nx]
         pieces.append(pulled[nx:])
     return cost, ca.vertcat(*reversed(pieces)) + 2 * effort * controls, ca.densify(hessian)
