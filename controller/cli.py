@@ -3,7 +3,7 @@
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -26,23 +26,24 @@ REMEDIES: dict[str | None, str] = {
 
 
 def bench(
-    part: Annotated[Literal["solver", "service"], typer.Argument(help="What to time.")] = "solver",
+    part: Annotated[
+        str | None, typer.Argument(help="What to time. A wrong name lists the parts.")
+    ] = None,
     file: Annotated[
-        Path | None, typer.Argument(help="The solver's problem (.npz), or the service's bundle.")
+        Path | None, typer.Argument(help="The part's input: a problem, a bundle or a photo.")
     ] = None,
     save: Annotated[
-        Path | None, typer.Option(help="Write controls and seconds to this .npz.")
+        Path | None, typer.Option(help="Write the solver's controls and seconds to this .npz.")
     ] = None,
-    peers: Annotated[bool, typer.Option("--peers", help="Also time CasADi.")] = False,
+    peers: Annotated[
+        bool, typer.Option("--peers", help="Also time CasADi, Crocoddyl, torch and OpenCV.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Time the solver, or the service on the virtual rig."""
-    from controller.bench import service, solver
+    """Time each feature, or one."""
+    from controller.bench.parts import Request, run_parts
 
-    if part == "service":
-        service.run(file, as_json)
-    else:
-        solver.run(file, save, peers, as_json)
+    run_parts(part, Request(file, save, peers), as_json)
 
 
 def build_app() -> typer.Typer:

@@ -59,7 +59,7 @@ class Model:
 
     def __init__(self, weights: Weights, isa: str = ISA_NAMES[-1]) -> None:
         self.states, self.controls = weights.states, weights.controls
-        shape = ffi.new(
+        self.shape = shape = ffi.new(
             "sa_mlp_shape *",
             {
                 "states": weights.states,

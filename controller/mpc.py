@@ -1,6 +1,6 @@
 """The model predictive policy: its stored settings, and the native step that runs them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -53,28 +53,33 @@ class MpcPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="mp
     view: View = View()
 
 
+def native_options(policy: MpcPolicy, rig: Rig, model: Model) -> Any:
+    """An sa_mpc_options. The guard's limits come from the rig alone."""
+    fields = msgspec.structs.asdict(policy.settings)
+    is_binary = fields.pop("valves") == "binary"
+    fields["filter"] = msgspec.structs.asdict(policy.settings.filter)
+    fields["view"] = policy.view.to_native(rig)
+    fields["planner"] = policy.settings.planner.to_native(model)
+    fields["guard"] = {
+        "ceiling_kpa": rig.ceiling_kpa,
+        "vent_kpa": rig.ceiling_kpa + 0.35 * rig.guard_margin_kpa,
+        "rise_kpa": (rig.max_kpa - rig.min_kpa) * rig.period_s / FASTEST_FILL_S,
+        "low_kpa": rig.plausible_kpa[0],
+        "high_kpa": rig.plausible_kpa[1],
+        "min_pulse": 1.0 if is_binary else rig.min_pulse_s / rig.period_s,
+    }
+    return ffi.new("sa_mpc_options *", fields)
+
+
 class Mpc:
-    """Runs a policy. The guard's limits come from the rig alone."""
+    """Runs a policy."""
 
     def __init__(self, policy: MpcPolicy, rig: Rig) -> None:
         self._view, self._rig = policy.view, rig
         if (policy.model.states, policy.model.controls) != (policy.view.size(rig), rig.controls):
             raise UserError("the model's sizes are not those of the rig")
         self.model = Model(policy.model)
-        fields = msgspec.structs.asdict(policy.settings)
-        is_binary = fields.pop("valves") == "binary"
-        fields["filter"] = msgspec.structs.asdict(policy.settings.filter)
-        fields["view"] = policy.view.to_native(rig)
-        fields["planner"] = policy.settings.planner.to_native(self.model)
-        fields["guard"] = {
-            "ceiling_kpa": rig.ceiling_kpa,
-            "vent_kpa": rig.ceiling_kpa + 0.35 * rig.guard_margin_kpa,
-            "rise_kpa": (rig.max_kpa - rig.min_kpa) * rig.period_s / FASTEST_FILL_S,
-            "low_kpa": rig.plausible_kpa[0],
-            "high_kpa": rig.plausible_kpa[1],
-            "min_pulse": 1.0 if is_binary else rig.min_pulse_s / rig.period_s,
-        }
-        options = ffi.new("sa_mpc_options *", fields)
+        options = native_options(policy, rig, self.model)
         self._block = new_block(lib.sa_mpc_size(self.model.handle, options))
         self._handle = lib.sa_mpc_init(self._block, self.model.handle, options)
         self._valves = np.zeros(rig.controls)

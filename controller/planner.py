@@ -72,7 +72,7 @@ class Planner:
         return controls, STATUSES[status]
 
     def feedback(self, step: int, state: ArrayLike) -> Floats:
-        """The last plan's control at `step`, corrected for being at `state`."""
+        """The last plan's control at `step`, corrected for being at `state` unless `step` is 0."""
         if not 0 <= step < self._horizon:
             raise UserError(f"step {step} is beyond the horizon")
         at, control = vector(state, self._model.states, "state"), np.empty(self._model.controls)

@@ -1,104 +1,145 @@
 /* A primal active-set method. Freeing or fixing a control is one sweep of H, so nothing is ever
  * factorised again. With the set F swept, table[F][F] is -inverse(H[F][F]), and table[F][C] is
  * inverse(H[F][F]) H[F][C]. Sweeping back and forth needs double precision.
+ *
+ * Rows are only ever written whole: reading a vector after a write to one lane stalls the CPU.
  */
-#include "boxqp.h"
+#include "isa.h"
+#include "kernels.h"
+
+enum { WIDE = LANES > 4 ? 4 : 2, PARTS = SA_MAX_CONTROLS / WIDE };
+typedef double part __attribute__((vector_size(8 * WIDE)));
+typedef union {
+    part parts[PARTS];
+    double at[SA_MAX_CONTROLS];
+} line;
+
+#define EACH_PART(v) UNROLLED for (int v = 0; v < size / WIDE; v++)
+#define EACH_IN(i, set)                                                                          \
+    for (unsigned left = (set), i = 0; left && (i = __builtin_ctz(left), 1); left &= left - 1)
 
 typedef struct {
-    int n;
-    double table[SA_MAX_CONTROLS][SA_MAX_CONTROLS];
-    double step[SA_MAX_CONTROLS], gradient[SA_MAX_CONTROLS];
-    int is_free[SA_MAX_CONTROLS];
+    line table[SA_MAX_CONTROLS], gradient;
+    double u[SA_MAX_CONTROLS];
+    unsigned free, open; /* sets of controls: within their bounds, and on the upper one */
 } problem;
 
-static int toggle(problem *p, int j)
+/* 1 in lane j, and 0 in the others. */
+INLINE part unit(int v, int j)
 {
-    int n = p->n;
-    double sign = p->is_free[j] ? -1 : 1, pivot = p->table[j][j], column[SA_MAX_CONTROLS];
+    static const double ONE[2 * SA_MAX_CONTROLS] = {[SA_MAX_CONTROLS] = 1};
+    part lanes;
+    __builtin_memcpy(&lanes, ONE + SA_MAX_CONTROLS - j + v * WIDE, sizeof lanes);
+    return lanes;
+}
+
+INLINE int toggle(problem *p, int size, int j)
+{
+    double sign = p->free >> j & 1 ? -1 : 1, pivot = p->table[j].at[j], inverse = 1 / pivot;
     if (!(sign * pivot > 0))
         return 0;
-    double inverse = 1 / pivot;
-    for (int i = 0; i < n; i++)
-        column[i] = p->table[j][i];
-    for (int i = 0; i < n; i++) {
-        double factor = column[i] * inverse;
-        for (int c = 0; c < n; c++)
-            p->table[i][c] -= factor * column[c];
+    line column, keep, scaled;
+    EACH_PART(v) {
+        column.parts[v] = p->table[j].parts[v], keep.parts[v] = 1 - unit(v, j);
+        scaled.parts[v] = (column.parts[v] * keep.parts[v] - sign * unit(v, j)) * inverse;
     }
-    for (int i = 0; i < n; i++)
-        p->table[i][j] = p->table[j][i] = sign * column[i] * inverse;
-    p->table[j][j] = -inverse;
-    p->is_free[j] = !p->is_free[j];
+    UNROLLED for (int i = 0; i < size; i++)
+        EACH_PART(v)
+            p->table[i].parts[v] = p->table[i].parts[v] * keep.parts[v] - column.at[i] * scaled.parts[v];
+    EACH_PART(v)
+        p->table[j].parts[v] = sign * scaled.parts[v];
+    p->free ^= 1u << j, p->open &= ~(1u << j);
     return 1;
 }
 
 /* Moves towards the free controls' minimum. Returns the one that met a bound, or -1. */
-static int descend(problem *p, const float *u)
+INLINE int descend(problem *p, int size)
 {
-    int n = p->n, blocked = -1;
-    double move[SA_MAX_CONTROLS] = {0}, length = 1;
-    for (int j = 0; j < n; j++)
-        if (p->is_free[j])
-            for (int i = 0; i < n; i++)
-                move[i] += p->table[j][i] * p->gradient[j];
-    for (int i = 0; i < n; i++) {
-        double at = u[i] + p->step[i], to = at + length * move[i];
-        if (p->is_free[i] && move[i] != 0 && (move[i] > 0 ? to > 1 : to < 0))
-            length = ((move[i] > 0) - at) / move[i], blocked = i;
+    int blocked = -1;
+    double length = 1;
+    line move, is_free;
+    EACH_PART(v)
+        move.parts[v] = is_free.parts[v] = (part){0};
+    EACH_IN(j, p->free)
+        EACH_PART(v) {
+            move.parts[v] += p->table[j].parts[v] * p->gradient.at[j];
+            is_free.parts[v] += unit(v, (int)j);
+        }
+    EACH_IN(i, p->free) {
+        double room = (move.at[i] > 0) - p->u[i];
+        if (length * __builtin_fabs(move.at[i]) > __builtin_fabs(room))
+            length = __builtin_fabs(room / move.at[i]), blocked = (int)i;
     }
-    for (int i = 0; i < n; i++) {
-        p->step[i] += p->is_free[i] ? length * move[i] : 0;
-        p->gradient[i] -= length * (p->is_free[i] ? p->gradient[i] : move[i]);
-    }
+    EACH_IN(i, p->free)
+        p->u[i] += length * move.at[i];
+    EACH_PART(v)
+        p->gradient.parts[v] -= length * (is_free.parts[v] * p->gradient.parts[v] +
+                                          (1 - is_free.parts[v]) * move.parts[v]);
     if (blocked >= 0)
-        p->step[blocked] = (move[blocked] > 0) - (double)u[blocked];
+        p->u[blocked] = move.at[blocked] > 0;
     return blocked;
 }
 
 /* The control that most wants to leave its bound, or -1 at the optimum. */
-static int most_eager(const problem *p, const float *u, int one_way)
+INLINE int most_eager(const problem *p, int size, int one_way)
 {
+    unsigned used = p->free | p->open, partners = (used & 0x5555) << 1 | (used & 0xAAAA) >> 1;
+    unsigned barred = p->free | (one_way ? partners : 0);
     int eager = -1;
     double strongest = 0;
-    for (int i = 0; i < p->n; i++) {
-        double pull = u[i] + p->step[i] > 0.5 ? p->gradient[i] : -p->gradient[i];
-        int is_barred = one_way && (p->is_free[i ^ 1] || u[i ^ 1] + p->step[i ^ 1] > 0.5);
-        if (!p->is_free[i] && !is_barred && pull > strongest)
-            strongest = pull, eager = i;
+    UNROLLED for (int i = 0; i < size; i++) {
+        double pull = (2 * p->u[i] - 1) * p->gradient.at[i] * (int)(~barred >> i & 1);
+        eager = pull > strongest ? i : eager;
+        strongest = pull > strongest ? pull : strongest;
     }
     return eager;
 }
 
-int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
-                   const float *gradient, const float *u, int one_way)
+/* `size` is n, padded with controls that stay at 0. */
+INLINE int solve(sa_boxqp *qp, int size, int n, const float *hessian, int row, float damping,
+                 const float *gradient, const float *u, int one_way)
 {
     problem p;
-    p.n = n;
-    for (int i = 0; i < n; i++) {
-        for (int j = 0; j < n; j++)
-            p.table[i][j] = 0.5f * (hessian[i * row + j] + hessian[j * row + i]);
-        p.table[i][i] += damping;
-        p.step[i] = 0, p.gradient[i] = gradient[i], p.is_free[i] = 0;
+    unsigned inside = p.free = p.open = 0;
+    UNROLLED for (int i = 0; i < size; i++) {
+        p.u[i] = i < n ? u[i] : 0, p.gradient.at[i] = i < n ? gradient[i] : 0;
+        inside |= (unsigned)((p.u[i] > 0) & (p.u[i] < 1)) << i;
+        p.open |= (unsigned)(p.u[i] >= 1) << i;
+        UNROLLED for (int j = 0; j < size; j++) /* the upper triangle, mirrored */
+            p.table[i].at[j] = i < n && j < n ? hessian[i < j ? i * row + j : j * row + i] : 0;
+        p.table[i].at[i] += damping;
     }
-    for (int i = 0; i < n; i++)
-        if (u[i] > 0 && u[i] < 1 && !toggle(&p, i))
+    EACH_IN(i, inside)
+        if (!toggle(&p, size, (int)i))
             return 0;
     /* Each pass lowers the objective, so the limit only guards against cycling on ties. */
     for (int pass = 0; pass < 6 * n; pass++) {
-        int change = descend(&p, u);
-        if (change < 0 && (change = most_eager(&p, u, one_way)) < 0)
+        int change = descend(&p, size);
+        if (change < 0 && (change = most_eager(&p, size, one_way)) < 0)
             break;
-        if (!toggle(&p, change))
+        if (!toggle(&p, size, change))
             return 0;
+        p.open |= (unsigned)(p.u[change] == 1) << change & ~p.free;
     }
 
     qp->change = 0, qp->free_count = 0;
     for (int i = 0; i < n; i++) {
-        qp->step[i] = (float)p.step[i];
-        qp->change += (float)(p.step[i] * (gradient[i] + p.gradient[i]) / 2);
-        qp->free_count += p.is_free[i];
-        for (int j = 0; j < n; j++)
-            qp->sensitivity[i][j] = p.is_free[i] & p.is_free[j] ? (float)p.table[i][j] : 0;
+        double step = p.u[i] - u[i];
+        qp->step[i] = (float)step;
+        qp->change += (float)(step * (gradient[i] + p.gradient.at[i]) / 2);
     }
+    EACH_IN(i, p.free)
+        qp->free[qp->free_count++] = (int)i;
+    for (int a = 0; a < qp->free_count; a++)
+        for (int b = 0; b < qp->free_count; b++)
+            qp->sensitivity[a][b] = (float)p.table[qp->free[a]].at[qp->free[b]];
     return 1;
+}
+
+TARGET int NAMED(sa_boxqp_solve)(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
+                                 const float *gradient, const float *u, int one_way)
+{
+#define SOLVE(size, n) solve(qp, size, n, hessian, row, damping, gradient, u, one_way)
+    /* Each module has four valves. */
+    return n <= 4 ? SOLVE(4, n) : n == 8 ? SOLVE(8, 8) : n == 12 ? SOLVE(12, 12) : SOLVE(16, n);
 }

@@ -6,15 +6,14 @@
 
 typedef struct {
     float step[SA_MAX_CONTROLS];
-    /* dk/dg: minus the inverse of H among the free controls, and 0 for those on a bound. */
-    float sensitivity[SA_MAX_CONTROLS][SA_MAX_CONTROLS];
-    int free_count;
+    int free[SA_MAX_CONTROLS], free_count; /* the controls that are not on a bound */
+    float sensitivity[SA_MAX_CONTROLS][SA_MAX_CONTROLS]; /* dk/dg among those: -inverse(H) */
     float change; /* the objective at `step` */
 } sa_boxqp;
 
 /* H is `hessian` with `damping` on its diagonal. With `one_way`, controls 2i and 2i + 1 are never
  * both open, and the minimum is a local one. Returns 0 if H is not positive definite. */
-int sa_boxqp_solve(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
-                   const float *gradient, const float *u, int one_way);
+typedef int sa_boxqp_solver(sa_boxqp *qp, int n, const float *hessian, int row, float damping,
+                            const float *gradient, const float *u, int one_way);
 
 #endif

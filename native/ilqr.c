@@ -1,8 +1,8 @@
 /* Iterative LQR with bounded controls: a backward pass that solves a box QP at each step, and a
  * forward pass with a line search.
  *
- * Jacobians are the dearest part and change slowly, so they serve several iterations. They shape
- * only the curvature: the gradient is pulled back through the network each time, and is exact.
+ * Jacobians are the dearest part and change slowly, so one serves several steps and iterations.
+ * They shape only the curvature: the gradient is pulled back through the network, and is exact.
  */
 #include "ilqr.h"
 
@@ -13,7 +13,8 @@
 #include "boxqp.h"
 #include "cost.h"
 
-enum { JACOBIAN_LIFE = 5, LINE_SEARCH_STEPS = 4, MOST_FAILURES = 8 };
+enum { JACOBIAN_LIFE = 6, LINE_SEARCH_STEPS = 4, MOST_FAILURES = 8 };
+static const float SHARED_WITHIN = 0.25f; /* of sa_mlp_distance */
 static const float FLOAT_NOISE = 2e-7f; /* a smaller share of the cost is rounding error */
 
 typedef struct {
@@ -21,6 +22,12 @@ typedef struct {
     float *traces;
     float cost;
 } trajectory;
+
+/* u + k + K dx */
+typedef struct {
+    float k[SA_MAX_CONTROLS];
+    int free[SA_MAX_CONTROLS], free_count;
+} step_policy;
 
 struct sa_ilqr {
     sa_mlp *mlp;
@@ -30,8 +37,10 @@ struct sa_ilqr {
     trajectory plan, trial;
     const float *drift;
     float *targets;
-    float *jacobians; /* [A B] at each step */
-    float *k, *Kt;    /* the policy at each step, u + k + K dx, with K transposed */
+    float *jacobians; /* [A B], with room for one at each step */
+    int *jacobian_of; /* which one each step uses */
+    step_policy *policies;
+    float *gains; /* K at each step: a row for each free control */
     float *Vx, *Vxx, *VxxJ, *Qz, *Qzz;
 };
 
@@ -56,14 +65,15 @@ static sa_ilqr *carve(sa_arena *arena, sa_mlp *mlp, const sa_ilqr_options *optio
         path->traces = sa_arena_floats(arena, horizon * mlp->trace_size);
     }
     s.targets = sa_arena_floats(arena, horizon * 2);
-    s.jacobians = sa_arena_floats(arena, horizon * nx * row);
-    s.k = sa_arena_floats(arena, horizon * nu);
-    s.Kt = sa_arena_floats(arena, horizon * nx * SA_PAD);
+    s.jacobians = sa_arena_floats(arena, horizon * nx * row + SA_PAD);
+    s.jacobian_of = sa_arena_take(arena, horizon * sizeof(int));
+    s.policies = sa_arena_take(arena, horizon * sizeof(step_policy));
+    s.gains = sa_arena_floats(arena, horizon * nu * row);
     s.Vx = sa_arena_floats(arena, row);
     s.Vxx = sa_arena_floats(arena, nx * row);
     s.VxxJ = sa_arena_floats(arena, nx * row);
     s.Qz = sa_arena_floats(arena, row);
-    s.Qzz = sa_arena_floats(arena, (nx + nu) * row);
+    s.Qzz = sa_arena_floats(arena, (nx + nu + 1) * row);
     if (placed)
         *placed = s;
     return placed;
@@ -97,13 +107,16 @@ static void confine(const sa_ilqr *s, float *u)
 static void follow_policy(const sa_ilqr *s, int t, float length, const float *x, float *u)
 {
     const float *planned = s->plan.points + t * s->row;
-    float dx[SA_MAX_STATES], correction[SA_MAX_CONTROLS];
-    for (int i = 0; i < s->nx; i++)
-        dx[i] = x[i] - planned[i];
-    s->mlp->kernels->multiply_row(s->nu, s->nx, dx, s->Kt + t * s->nx * SA_PAD, SA_PAD, NULL,
-                                  correction);
+    const step_policy *policy = &s->policies[t];
     for (int i = 0; i < s->nu; i++)
-        u[i] = planned[s->nx + i] + length * s->k[t * s->nu + i] + correction[i];
+        u[i] = planned[s->nx + i] + length * policy->k[i];
+    for (int a = 0; a < policy->free_count; a++) {
+        const float *gain = s->gains + (t * s->nu + a) * s->row;
+        float sum = 0;
+        _Pragma("omp simd reduction(+ : sum)") for (int i = 0; i < s->nx; i++)
+            sum += gain[i] * (x[i] - planned[i]);
+        u[policy->free[a]] += sum;
+    }
     confine(s, u);
 }
 
@@ -124,11 +137,40 @@ static void roll_out(sa_ilqr *s, trajectory *path, float length)
     path->cost = sum;
 }
 
-static void linearise(sa_ilqr *s)
+/* A step shares the Jacobian of the step before, unless its trace is more than `far` from that. */
+static void linearise(sa_ilqr *s, float far)
 {
-    for (int t = 0; t < s->options.horizon; t++)
-        sa_mlp_jacobian(s->mlp, s->plan.traces + t * s->mlp->trace_size,
-                        s->jacobians + t * s->nx * s->row);
+    int size = s->mlp->trace_size;
+    for (int t = 0, last = 0; t < s->options.horizon; s->jacobian_of[t++] = last) {
+        const float *trace = s->plan.traces + t * size;
+        if (t == 0 || !(sa_mlp_distance(s->mlp, trace, s->plan.traces + last * size) <= far)) {
+            last = t;
+            sa_mlp_jacobian(s->mlp, trace, s->jacobians + t * s->nx * s->row);
+        }
+    }
+}
+
+/* Qzz = J' Vxx J */
+static void expand_value(sa_ilqr *s, int t)
+{
+    const sa_kernels *kernels = s->mlp->kernels;
+    int nx = s->nx, nz = nx + s->nu, row = s->row, chambers = s->options.cost.chambers;
+    const float *J = s->jacobians + s->jacobian_of[t] * nx * row;
+    int from = t == 0 ? nx : 0, n = nz - from; /* the first state is given, so only Quu matters */
+    float *Q = s->Qzz + from * (row + 1);
+    if (t + 1 < s->options.horizon) {
+        kernels->multiply(nx, n, nx, s->Vxx, row, 1, J + from, row, NULL, 0, s->VxxJ, row);
+        kernels->multiply(n, n, nx, J + from, 1, row, s->VxxJ, row, NULL, 0, Q, row);
+        return;
+    }
+    /* At the end, Vxx is a diagonal over the pressures and the tip. */
+    for (int k = 0; k < chambers + 2; k++) {
+        int i = k < chambers ? k : nx - 2 + k - chambers;
+        float weight = s->Vxx[i * (row + 1)];
+        for (int j = 0; j < n; j++)
+            s->VxxJ[k * row + j] = weight * (s->Vxx[k * row + j] = J[i * row + from + j]);
+    }
+    kernels->multiply(n, n, chambers + 2, s->Vxx, 1, row, s->VxxJ, row, NULL, 0, Q, row);
 }
 
 /* Finds the policy. Returns the fall in cost that it promises, or -1 if it needs more damping. */
@@ -136,35 +178,37 @@ static float pass_backward(sa_ilqr *s, float damping)
 {
     const sa_kernels *kernels = s->mlp->kernels;
     const sa_cost *cost = &s->options.cost;
-    int nx = s->nx, nu = s->nu, nz = nx + nu, row = s->row, horizon = s->options.horizon;
+    int nx = s->nx, nu = s->nu, row = s->row, horizon = s->options.horizon;
     float *Qu = s->Qz + nx, *Qux = s->Qzz + nx * row, *Quu = Qux + nx, promise = 0;
-    sa_boxqp qp = {0};
+    sa_boxqp qp;
+    memset(qp.step, 0, sizeof qp.step);
     memset(s->Vx, 0, row * sizeof(float));
     memset(s->Vxx, 0, nx * row * sizeof(float));
     for (int t = horizon - 1; t >= 0; t--) {
-        const float *u = s->plan.points + t * row + nx, *J = s->jacobians + t * nx * row;
+        const float *u = s->plan.points + t * row + nx;
         sa_cost_expand_state(cost, nx, s->plan.points + (t + 1) * row, s->targets + 2 * t,
                              t + 1 == horizon, s->Vx, s->Vxx, row);
         sa_mlp_pull_back(s->mlp, s->plan.traces + t * s->mlp->trace_size, s->Vx, s->Qz);
-        /* Qzz = J' Vxx J. The first step needs only its rows for u. */
-        int skip = t == 0 ? nx : 0;
-        kernels->multiply(nx, nz, nx, s->Vxx, row, 1, J, row, NULL, 0, s->VxxJ, row);
-        kernels->multiply(nz - skip, nz, nx, J + skip, 1, row, s->VxxJ, row, NULL, 0,
-                          s->Qzz + skip * row, row);
+        expand_value(s, t);
         sa_cost_expand_control(cost, nu, u, Qu, Quu, row);
 
-        if (!sa_boxqp_solve(&qp, nu, Quu, row, damping, Qu, u, s->options.one_way))
+        if (!kernels->solve_boxqp(&qp, nu, Quu, row, damping, Qu, u, s->options.one_way))
             return -1;
         promise -= qp.change;
-        memcpy(s->k + t * nu, qp.step, nu * sizeof(float));
-        float *Kt = s->Kt + t * nx * SA_PAD;
-        kernels->multiply(nx, nu, nu, Qux, 1, row, qp.sensitivity[0], SA_MAX_CONTROLS, NULL, 0, Kt,
-                          SA_PAD);
+        step_policy *policy = &s->policies[t];
+        memcpy(policy->k, qp.step, sizeof qp.step);
         if (t == 0)
             break;
         /* Vx = Qx + Qxu k and Vxx = Qxx + K' Qux: the other terms cancel at the QP's optimum. */
         kernels->multiply_row(nx, nu, qp.step, Qux, row, s->Qz, s->Vx);
-        kernels->multiply(nx, nx, nu, Kt, SA_PAD, 1, Qux, row, s->Qzz, row, s->Vxx, row);
+        /* Feedback acts only on the free controls, so their rows of Qux move to the front. */
+        int free = policy->free_count = qp.free_count;
+        for (int a = 0; a < free; a++)
+            memmove(Qux + a * row, Qux + (policy->free[a] = qp.free[a]) * row, row * sizeof(float));
+        float *K = s->gains + t * nu * row;
+        kernels->multiply(free, nx, free, qp.sensitivity[0], SA_MAX_CONTROLS, 1, Qux, row, NULL, 0,
+                          K, row);
+        kernels->multiply(nx, nx, free, K, 1, row, Qux, row, s->Qzz, row, s->Vxx, row);
     }
     return promise;
 }
@@ -175,7 +219,7 @@ static float search_line(sa_ilqr *s, float promise)
     float length = 1;
     for (int i = 0; i < LINE_SEARCH_STEPS; i++, length *= 0.4f) {
         roll_out(s, &s->trial, length);
-        if (s->plan.cost - s->trial.cost > 0.25f * length * promise) {
+        if (s->plan.cost - s->trial.cost > 0.1f * length * promise) {
             trajectory beaten = s->plan;
             s->plan = s->trial, s->trial = beaten;
             return length;
@@ -193,13 +237,13 @@ static sa_status iterate(sa_ilqr *s)
     /* Damping is a cost per squared valve. Its unit is what a 0.1 mm error of the tip costs. */
     const sa_cost *cost = &s->options.cost;
     float unit = 1e-4f * (cost->tip[0] + cost->tip[1] + cost->final_tip[0] + cost->final_tip[1]);
-    float damping = 10 * unit + 1e-3f * s->plan.cost;
+    float damping = 2 * unit + 2e-3f * s->plan.cost;
     float tolerance = fmaxf(s->options.tolerance, FLOAT_NOISE);
     int uses_left = 0, failures = 0;
     while (s->iterations < s->options.iterations) {
         s->iterations++;
         if (uses_left-- == 0)
-            linearise(s), uses_left = JACOBIAN_LIFE - 1;
+            linearise(s, failures ? 0 : SHARED_WITHIN), uses_left = JACOBIAN_LIFE - 1;
         float before = s->plan.cost, promise = pass_backward(s, damping);
         float length = promise > 0 ? search_line(s, promise) : 0;
         if (promise >= 0 && promise <= tolerance * before)
@@ -209,9 +253,9 @@ static sa_status iterate(sa_ilqr *s)
                 return SA_STALLED;
             damping = 8 * damping + unit, uses_left = 0;
         } else if (length < 1) {
-            damping *= 2;
-        } else if (before - s->plan.cost > 0.75f * promise) {
-            damping *= 0.2f;
+            damping *= 4.4f;
+        } else if (before - s->plan.cost > 0.77f * promise) {
+            damping *= 0.14f;
         }
     }
     return SA_ITERATION_LIMIT;
@@ -227,8 +271,7 @@ sa_status sa_ilqr_solve(sa_ilqr *s, const double *state, const double *waypoints
     for (int i = 0; i < s->nx; i++)
         s->plan.points[i] = s->trial.points[i] = (float)state[i];
     /* A solve that fails early must not leave an older policy behind. */
-    memset(s->k, 0, horizon * s->nu * sizeof(float));
-    memset(s->Kt, 0, horizon * s->nx * SA_PAD * sizeof(float));
+    memset(s->policies, 0, horizon * sizeof(step_policy));
     for (int t = 0; t < horizon; t++) {
         float *u = s->plan.points + t * s->row + s->nx;
         for (int i = 0; i < s->nu; i++)

@@ -3,19 +3,7 @@
 
 #include <stdint.h>
 
-#ifndef KERNELS
-#define KERNELS sa_kernels_portable
-#define TARGET
-#define LANES 4
-#ifdef __aarch64__
-#define TILE_ROWS 6 /* three vectors wide, with its operands, a tile must fit the registers */
-#else
-#define TILE_ROWS 4
-#endif
-#endif
-
-#define INLINE static inline __attribute__((always_inline)) TARGET
-#define UNROLLED _Pragma("GCC unroll 8")
+#include "isa.h"
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -170,4 +158,7 @@ TARGET static void activate_back(sa_activation activation, int m, int n, const f
     }
 }
 
-const sa_kernels KERNELS = {multiply, multiply_row, activate, activate_back};
+sa_boxqp_solver NAMED(sa_boxqp_solve);
+
+const sa_kernels NAMED(sa_kernels) = {multiply, multiply_row, activate, activate_back,
+                                      NAMED(sa_boxqp_solve)};

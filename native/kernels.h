@@ -5,7 +5,7 @@
 #ifndef SA_KERNELS_H
 #define SA_KERNELS_H
 
-#include "softarm.h"
+#include "boxqp.h"
 
 typedef struct {
     /* See sa_multiply. `start` may be `c`. */
@@ -18,6 +18,7 @@ typedef struct {
     /* Each of the m rows of `to` is that row of `from`, times the slopes at `outputs`. */
     void (*activate_back)(sa_activation activation, int m, int n, const float *outputs,
                           const float *from, float *to, int row);
+    sa_boxqp_solver *solve_boxqp;
 } sa_kernels;
 
 extern const sa_kernels sa_kernels_portable, sa_kernels_avx2, sa_kernels_avx512;

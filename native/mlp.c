@@ -1,5 +1,7 @@
 #include "mlp.h"
 
+#include <math.h>
+
 #include "arena.h"
 
 static int shape_is_valid(const sa_mlp_shape *shape)
@@ -125,6 +127,17 @@ void sa_mlp_jacobian(sa_mlp *mlp, const float *trace, float *jacobian)
     chain_back(mlp, trace, mlp->shape.states, mlp->layer[mlp->shape.hidden].weights, jacobian);
     for (int i = 0; i < mlp->shape.states; i++)
         jacobian[i * mlp->point_row + i] += 1;
+}
+
+float sa_mlp_distance(const sa_mlp *mlp, const float *a, const float *b)
+{
+    float apart[SA_PAD] = {0}, size[SA_PAD] = {0};
+    for (int at = 0; at < mlp->layer[1].trace_at; at += SA_PAD)
+        for (int i = 0; i < SA_PAD; i++)
+            apart[i] += fabsf(a[at + i] - b[at + i]), size[i] += fabsf(a[at + i]);
+    for (int i = 1; i < SA_PAD; i++)
+        apart[0] += apart[i], size[0] += size[i];
+    return apart[0] / size[0];
 }
 
 void sa_mlp_pull_back(sa_mlp *mlp, const float *trace, const float *row, float *pulled)

@@ -26,6 +26,8 @@ struct sa_mlp {
 void sa_mlp_forward(sa_mlp *mlp, const float *point, const float *drift, float *trace, float *next);
 /* dx'/d(x, u) at a trace: states x point_row. */
 void sa_mlp_jacobian(sa_mlp *mlp, const float *trace, float *jacobian);
+/* How far apart two traces are in their first layer, as a share of its size. */
+float sa_mlp_distance(const sa_mlp *mlp, const float *a, const float *b);
 /* `row` times that Jacobian, for the price of one forward pass. */
 void sa_mlp_pull_back(sa_mlp *mlp, const float *trace, const float *row, float *pulled);
 

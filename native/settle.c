@@ -6,13 +6,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "boxqp.h"
-
 enum { MOST_OPEN = 3 };
 static const float PROBE = 0.2f; /* a pulse long enough to stand out from the model's ripple */
 
 /* The mean squared error changes by slope'u + u' curvature u / 2. */
 typedef struct {
+    sa_boxqp_solver *solve;
     int valves, is_barred[SA_MAX_CONTROLS];
     float slope[SA_MAX_CONTROLS], curvature[SA_MAX_CONTROLS][SA_MAX_CONTROLS];
     float min_pulse, price[SA_MAX_CONTROLS];
@@ -54,7 +53,7 @@ static void try_pattern(choice *c, const int *open, int count)
             curvature[a * count + b] = c->curvature[open[a]][open[b]];
     }
     sa_boxqp qp;
-    if (c->min_pulse < 1 && !sa_boxqp_solve(&qp, count, curvature, count, 0, slope, closed, 0))
+    if (c->min_pulse < 1 && !c->solve(&qp, count, curvature, count, 0, slope, closed, 0))
         return;
     float pulse[MOST_OPEN];
     for (int a = 0; a < count; a++)
@@ -93,7 +92,8 @@ void sa_settle(sa_mlp *mlp, const sa_estimator *estimator, const sa_mpc_options 
     if (!(mean_product(resting, resting, steps) > price))
         return;
 
-    choice c = {mlp->shape.controls, .min_pulse = options->guard.min_pulse, .best_pulses = valves};
+    choice c = {mlp->kernels->solve_boxqp, mlp->shape.controls,
+                .min_pulse = options->guard.min_pulse, .best_pulses = valves};
     float probe = fmaxf(PROBE, c.min_pulse);
     float full_kpa = options->guard.ceiling_kpa - probe * options->guard.rise_kpa;
     for (int j = 0; j < c.valves; j++) {

@@ -77,7 +77,7 @@ sa_ilqr *sa_ilqr_init(void *block, sa_mlp *mlp, const sa_ilqr_options *options);
  * control t should take the tip; the last one holds. On SA_NOT_FINITE the controls are 0. */
 sa_status sa_ilqr_solve(sa_ilqr *ilqr, const double *state, const double *waypoints, int count,
                         double *controls);
-/* The last plan's control at `step`, corrected for being at `state`. */
+/* The last plan's control at `step`, corrected for being at `state`, unless `step` is 0. */
 void sa_ilqr_feedback(const sa_ilqr *ilqr, int step, const double *state, double *control);
 int sa_ilqr_iterations(const sa_ilqr *ilqr);
 

@@ -76,12 +76,13 @@ def tune(
     """Tune a controller on recordings, and write its bundle."""
     from tuning.data.recordings import load_recordings
     from tuning.report.recordings import cautions
-    from tuning.search import tuner
 
     arm = load_rig(rig)
     recordings = load_recordings(paths, arm)
     for caution in cautions(recordings, arm):
         note(caution)
+    from tuning.search import tuner
+
     options = tuner.Options(recipe, valves, aggregate, trials, seed, resume, ray_address)
     scores = tuner.tune(recordings, arm, options, output).provenance.scores
     print(wrap(f"Wrote {output}: the best of {trials} trials, score {min(scores):.2f}"))
@@ -97,13 +98,15 @@ def models(
 ) -> None:
     """Tune and compare the model families by 10 s prediction error."""
     from tuning.data.recordings import all_runs, load_recordings
-    from tuning.models.families import compare_families
-    from tuning.report.models import describe_families, write_plot
 
     if plot.suffix.lower() != ".svg":
         raise UserError(f"--plot is '{plot}'. Name an .svg file.")
     arm = load_rig(rig)
-    ranking = compare_families(all_runs(load_recordings(paths, arm)), arm, trials, seed)
+    runs = all_runs(load_recordings(paths, arm))
+    from tuning.models.families import compare_families
+    from tuning.report.models import describe_families, write_plot
+
+    ranking = compare_families(runs, arm, trials, seed)
     facts, text = describe_families(ranking, arm)
     print_json(facts) if as_json else print(text)
     write_plot(ranking, arm, plot)

@@ -57,8 +57,8 @@ class Problem:
 
     def cost(self) -> Cost:
         return Cost(
-            tip=(self.Q[0], self.Q[1]),
-            final_tip=(self.F[0], self.F[1]),
+            tip=tuple(self.Q.tolist()),
+            final_tip=tuple(self.F.tolist()),
             valve=self.R.tolist(),
             barrier=self.s.tolist(),
             min_kpa=float(self.pmin),

@@ -12,19 +12,21 @@ from pathlib import Path
 
 import msgspec
 
+from controller.bench.parts import Request, Row
 from controller.bundle import load_bundle
 from controller.config import Setup, load_setup
 from controller.errors import UserError
 from controller.service import messages
 from controller.service.client import connect, is_running
-from controller.terminal import columns, note, print_json
+from controller.terminal import note
 
 SECONDS = 60
 PATIENCE_S = 60
 
 
-def run(bundle: Path | None, as_json: bool) -> None:
-    if bundle is None:
+def run(request: Request) -> list[Row]:
+    """The service on the virtual rig"""
+    if (bundle := request.file) is None:
         raise UserError("give the bundle to run: softarm bench service BUNDLE")
     rig, content = load_bundle(bundle).rig, bundle.read_bytes()
     with tempfile.TemporaryDirectory() as name:
@@ -45,10 +47,7 @@ def run(bundle: Path | None, as_json: bool) -> None:
                     client.ask(messages.Push(content, hashlib.sha256(content).hexdigest()))
             note(f"Driving the virtual arm for {SECONDS} s")
             results = _measure(setup, file)
-    if as_json:
-        print_json(results)
-    else:
-        print(columns([[key.replace("_", " "), f"{value:.2f}"] for key, value in results.items()]))
+    return [{"what": key, "result": value} for key, value in results.items()]
 
 
 def _measure(setup: Setup, file: Path) -> dict[str, float]:

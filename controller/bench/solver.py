@@ -4,28 +4,29 @@ import io
 import time
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from controller.arrays import Floats
+from controller.bench.parts import Request, Row
 from controller.bench.problem import Problem, load_problem, random_problem
-from controller.core import ISA_NAMES, lib
 from controller.errors import UserError
 from controller.files import write_atomically
 from controller.model import Model
 from controller.planner import Planner, PlannerSettings
 from controller.rig import Rig
-from controller.terminal import columns, note, print_json, wrap
+from controller.terminal import note
 
 Solve = Callable[[Floats, Floats], Floats]  # a state and a target give the controls
 ROUNDS = 5
+# Modules, layers, width and horizon. No setting was chosen on these.
+SIZES = [(1, 1, 16, 5), (2, 1, 256, 15), (2, 2, 64, 25), (3, 3, 128, 10), (4, 4, 256, 5)]
+SIZE_INSTANCES = 12
 
 
 def prepare(problem: Problem) -> Solve:
     settings = PlannerSettings(
-        horizon=problem.horizon, iterations=50, tolerance=1e-4, cost=problem.cost()
+        horizon=problem.horizon, iterations=50, tolerance=5e-4, cost=problem.cost()
     )
     planner = Planner(Model(problem.weights()), settings)
     return lambda state, target: planner.solve(state, target)[0]
@@ -46,52 +47,56 @@ def measure(problem: Problem, solvers: dict[str, Solve]) -> dict[str, tuple[Floa
     return {name: (controls[name], np.median(seconds[name], axis=0)) for name in solvers}
 
 
-def run(path: Path | None, save: Path | None, with_peers: bool, as_json: bool) -> None:
+def run(request: Request) -> list[Row]:
+    """Cold solves of one problem"""
+    path, save = request.file, request.save
     if path and save and path.resolve() == save.resolve():
         raise UserError("--save names the problem file itself. Choose another file.")
     problem = load_problem(path) if path else random_problem(Rig())
-    solvers = {"softarm": prepare(problem), **(_peers(problem) if with_peers else {})}
-    measured = measure(problem, solvers)
+    measured = measure(problem, _solvers(problem, request))
     if save:
         buffer = io.BytesIO()
         np.savez(buffer, controls=measured["softarm"][0], seconds=measured["softarm"][1])
         write_atomically(save, buffer.getvalue())
+    return _rows(problem, measured)
 
+
+def run_sizes(request: Request) -> list[Row]:
+    """Cold solves of made-up problems: modules, layers x width, horizon"""
+    rows: list[Row] = []
+    for modules, layers, width, horizon in SIZES:
+        problem = random_problem(Rig(modules=modules), width, horizon, 1, layers, SIZE_INSTANCES)
+        found = _rows(problem, measure(problem, _solvers(problem, request)))
+        rows += [{"size": f"{modules}, {layers}x{width}, {horizon}", **row} for row in found]
+    return rows
+
+
+def _rows(problem: Problem, measured: dict[str, tuple[Floats, Floats]]) -> list[Row]:
     costs = {name: problem.costs(controls) for name, (controls, _) in measured.items()}
     best = problem.best_cost
     if best is None and len(costs) > 1:
         best = np.min(list(costs.values()), axis=0)
-    results: dict[str, dict[str, Any]] = {
-        name: {
-            "median_s": float(np.median(seconds)),
-            "p99_s": float(np.quantile(seconds, 0.99)),
-            "within_1_percent": None if best is None else problem.count_near(costs[name], best),
-            "time_ratio": float(np.median(seconds) / np.median(measured["softarm"][1])),
+    return [
+        {
+            "solver": name,
+            "median_ms": 1e3 * float(np.median(seconds)),
+            "p99_ms": 1e3 * float(np.quantile(seconds, 0.99)),
+            "of": len(seconds),
+            "within_1%": None if best is None else problem.count_near(costs[name], best),
+            "ratio": float(np.median(seconds) / np.median(measured["softarm"][1])),
         }
         for name, (_, seconds) in measured.items()
-    }
-    isa = ISA_NAMES[lib.sa_isa_best()]
-    if as_json:
-        print_json({"instances": len(problem.x0), "kernels": isa, "solvers": results})
-        return
-    title = path.name if path else "a made-up problem"
-    print(wrap(f"{len(problem.x0)} cold solves of {title}, with the {isa} kernels"))
-    rows = [["Solver", "Median, ms", "p99, ms", "Within 1%", "Time ratio"]]
-    for name, result in results.items():
-        near = "-" if best is None else str(result["within_1_percent"])
-        times = [f"{result[key] * 1e3:.3f}" for key in ("median_s", "p99_s")]
-        rows.append([name, *times, near, f"{result['time_ratio']:.1f}"])
-    print(columns(rows))
+    ]
 
 
-def _peers(problem: Problem) -> dict[str, Solve]:
-    peers = {}
-    for entry in entry_points(group="softarm.solver_peers"):
+def _solvers(problem: Problem, request: Request) -> dict[str, Solve]:
+    solvers = {"softarm": prepare(problem)}
+    for entry in entry_points(group="softarm.solver_peers") if request.peers else ():
         try:
             prepare_peer = entry.load()
         except ModuleNotFoundError as error:
             note(f"Skipping {entry.name}. To time it, run: pip install {error.name}")
             continue
         note(f"Compiling {entry.name}'s functions")
-        peers[entry.name] = prepare_peer(problem)
-    return peers
+        solvers[entry.name] = prepare_peer(problem)
+    return solvers

@@ -38,13 +38,17 @@ def slowest_step_s(controller: Controller, cases: list[tuple[Floats, Floats]]) -
     return slowest
 
 
+def home(rig: Rig) -> Floats:
+    """An observation of a straight, drained arm."""
+    straight = np.linspace([0, 0], [0, rig.length_cm], rig.markers + 1)[1:].ravel()
+    return np.append(np.full(rig.chambers, 0.85 * rig.min_kpa + 0.15 * rig.max_kpa), straight)
+
+
 def vet(path: Path, rig: Rig) -> float:
     """Checks the rig, the self-test and the speed. Returns the slowest step's seconds."""
     controller, checks = Controller.load(path, rig), load_bundle(path).self_test
-    straight = np.linspace([0, 0], [0, rig.length_cm], rig.markers + 1)[1:].ravel()
-    home = np.r_[np.full(rig.chambers, 0.85 * rig.min_kpa + 0.15 * rig.max_kpa), straight]
     cases = [(np.array(check.observation), np.array(check.target)) for check in checks]
-    return slowest_step_s(controller, [*cases, (home, rig.length_cm * np.array([0.2, 1.2]))])
+    return slowest_step_s(controller, [*cases, (home(rig), rig.length_cm * np.array([0.2, 1.2]))])
 
 
 def vet_apart(path: Path, rig: Rig) -> float:

@@ -67,7 +67,8 @@ def _expand(problem: Problem, controls: Any, given: Any) -> tuple[Any, Any, Any]
     cost, hessian = ca.dot(effort, controls**2), ca.MX(ca.diag(2 * effort))
     sensitivity, stages = ca.MX(nx, 0), []
     for t in range(horizon):
-        values, slopes = ca.vertcat(x, controls[t * nu : (t + 1) * nu]), []
+        values = ca.vertcat(x, controls[t * nu : (t + 1) * nu])
+        slopes: list[tuple[Any, Any]] = []
         for matrix, bias in hidden:
             values = ca.tanh(matrix @ values + bias)
             slopes.insert(0, (matrix, 1 - values**2))

@@ -15,6 +15,7 @@ from controller import tools
 from controller.arrays import Floats
 from controller.bench.problem import Problem
 from controller.bench.solver import Solve
+from controller.core import doubles
 from controller.errors import UserError
 
 ffi = cffi.FFI()
@@ -53,7 +54,7 @@ def prepare(problem: Problem) -> Solve:
 
     def solve(state: Floats, target: Floats) -> Floats:
         controls = np.empty(shape)
-        library.peer_solve(peer, *(ffi.from_buffer("double[]", a) for a in (state, target, controls)))
+        library.peer_solve(peer, doubles(state), doubles(target), doubles(controls))
         return controls
 
     return solve

@@ -99,7 +99,7 @@ def ray_session(address: str | None, data_bytes: int) -> Iterator[Path]:
                 "_temp_dir": str(folder),
             }
         else:
-            is_local = _check_reachable(address)
+            is_local = check_reachable(address)
             folder = stack.enter_context(_scratch_folder())
             stack.enter_context(_environment({**QUIET, **(LOOPBACK if is_local else {})}))
             options = {"address": address}
@@ -117,7 +117,7 @@ def ray_session(address: str | None, data_bytes: int) -> Iterator[Path]:
         yield folder
 
 
-def _check_reachable(address: str) -> bool:
+def check_reachable(address: str) -> bool:
     """Fail now, where Ray would retry for minutes. Returns whether the cluster is on loopback."""
     if address == "auto":
         return False

@@ -2,9 +2,9 @@
 
 import itertools
 import math
-import pickle
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -22,7 +22,7 @@ from controller.terminal import note, progress
 from tuning.data.coverage import check_enough
 from tuning.data.recordings import Recording, Run, all_runs
 from tuning.models.prediction import PREDICTION_S
-from tuning.search.cluster import ray_session
+from tuning.search.cluster import check_reachable, ray_session
 from tuning.search.journal import Journal, Result
 from tuning.search.recipes import RECIPES, Candidate, aggregator
 from tuning.search.trial import Judge
@@ -46,6 +46,8 @@ class Options:
 def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Path) -> Bundle:
     """Write the bundle to `output`, and the search's journal beside it."""
     aggregator(options.aggregate)
+    if options.ray_address:
+        check_reachable(options.ray_address)
     runs = all_runs(recordings)
     check_enough(runs, rig)
     make_recipe, usual_valves = RECIPES[options.recipe]
@@ -54,17 +56,22 @@ def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Pa
     # The recipe's seeds come first, then one for each trial.
     first_seed = 1_000_000 * options.seed
     note("Learning the arm")
-    recipe = make_recipe(runs, rig, first_seed)
-    surrogate = recipe.surrogate
-    note(
-        f"The surrogate is {surrogate.family}, and predicts the tip {PREDICTION_S:g} s ahead to "
-        f"{surrogate.error_cm:.2f} cm"
-    )
+    data_bytes = sum(run.observations.nbytes + run.valves.nbytes for run in runs)
+    with ThreadPoolExecutor() as pool:
+        learning = pool.submit(make_recipe, runs, rig, first_seed)  # while Ray starts
+        with ray_session(options.ray_address, data_bytes) as folder:
+            recipe = learning.result()
+            surrogate = recipe.surrogate
+            note(
+                f"The surrogate is {surrogate.family}, and predicts the tip {PREDICTION_S:g} s "
+                f"ahead to {surrogate.error_cm:.2f} cm"
+            )
 
-    def propose(trial: BaseTrial, number: int) -> Candidate:
-        return recipe.propose(trial, valves, first_seed + 100 + number)
+            def propose(trial: BaseTrial, number: int) -> Candidate:
+                return recipe.propose(trial, valves, first_seed + 100 + number)
 
-    results = _search(Judge(rig, recipe, options.aggregate), propose, options, journal)
+            judge = Judge(rig, recipe, options.aggregate)
+            results = _search(judge, propose, options, journal, folder)
     best = min(results, key=lambda result: result.score)
     if math.isinf(best.score):
         raise UserError("no trial gave a working model. Use more --trials, or check the data.")
@@ -118,10 +125,10 @@ def _open_journal(
     return journal
 
 
-def _search(judge: Judge, propose: Propose, options: Options, journal: Journal) -> list[Result]:
-    data_bytes = len(pickle.dumps(judge))
+def _search(
+    judge: Judge, propose: Propose, options: Options, journal: Journal, folder: Path
+) -> list[Result]:
     with (
-        ray_session(options.ray_address, data_bytes) as folder,
         progress("Tuning", options.trials) as advance,
         warnings.catch_warnings(action="ignore"),  # Ray's notices are for its own users
     ):

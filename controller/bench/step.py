@@ -1,0 +1,64 @@
+"""Times `Controller.load` and `Controller.step`, with the bundle's own model as the arm."""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from controller import Controller
+from controller.bench.parts import Request, Row, median_seconds
+from controller.bench.problem import random_problem
+from controller.bench.solver import SIZES
+from controller.bundle import Bundle, Provenance, save_bundle
+from controller.mpc import MpcPolicy, MpcSettings
+from controller.planner import PlannerSettings
+from controller.rig import Rig
+from controller.service.vet import home
+
+STEPS = 100
+
+
+def run(request: Request) -> list[Row]:
+    """Loading a bundle, a step, and Python's part of that step"""
+    if request.file:
+        return [{"bundle": request.file.name[:20], **_measure(request.file)}]
+    rows: list[Row] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for modules, layers, width, horizon in SIZES:
+            path = Path(folder) / "made-up.bundle"
+            save_bundle(_made_up(Rig(modules=modules), layers, width, horizon), path)
+            rows.append({"bundle": f"{modules}, {layers}x{width}, {horizon}", **_measure(path)})
+    return rows
+
+
+def _made_up(rig: Rig, layers: int, width: int, horizon: int) -> Bundle:
+    problem = random_problem(rig, width, horizon, layers=layers)
+    planner = PlannerSettings(horizon=horizon, iterations=10, tolerance=1e-3, cost=problem.cost())
+    policy = MpcPolicy(problem.weights(), MpcSettings(planner=planner, valves="pulse"))
+    origin = Provenance(
+        software="", recipe="", aggregate="", seed=0, data=[], samples=0, surrogate_error_cm=0,
+        scores=[], parameters={},
+    )  # fmt: skip
+    return Bundle(rig, policy, origin, [])
+
+
+def _measure(path: Path) -> Row:
+    controller = Controller.load(path)
+    rig, seconds = controller.rig, []
+    seen, target = home(rig), rig.length_cm * np.array([0.2, 1.3])
+    for _ in range(STEPS):
+        start = time.perf_counter()
+        valves = controller.step(seen, target)
+        seconds.append(time.perf_counter() - start)
+        seen = controller.predict(seen, valves)[0]
+        seen[: rig.chambers] = seen[: rig.chambers].clip(rig.min_kpa + 1, rig.ceiling_kpa)
+    # The core refuses this at once, so all that is left is the call.
+    refused = partial(controller.step, np.full(rig.states, np.nan), target)
+    return {
+        "load_ms": 1e3 * median_seconds([partial(Controller.load, path)], 5)[0],
+        "median_ms": 1e3 * float(np.median(seconds)),
+        "p99_ms": 1e3 * float(np.quantile(seconds, 0.99)),
+        "python_us": 1e6 * median_seconds([refused], 1000)[0],
+    }

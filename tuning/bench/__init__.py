@@ -1,0 +1,1 @@
+"""The parts of `softarm bench` that need the workstation's code."""

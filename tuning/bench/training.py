@@ -1,0 +1,49 @@
+"""Times training an MLP, beside torch."""
+
+import time
+from importlib import import_module
+
+import numpy as np
+
+from controller.bench.parts import Request, Row
+from controller.model import Model, Weights
+from controller.rig import Rig
+from controller.terminal import note
+from tuning.data.recordings import Run
+from tuning.models.mlp import Training, Transitions, train
+from tuning.sim.arm import SimulatedArm
+from tuning.sim.babble import babble
+
+NETWORKS = [(16,), (140,), (64, 64), (128,) * 3, (256,) * 4]
+STEPS = 2000
+
+
+def run(request: Request) -> list[Row]:
+    """A step of Adam, and the tip's one-step error on another run"""
+    left_out, *runs = babble(SimulatedArm(Rig()), 4000, 0)
+    data, trainers = Transitions.of(runs), {"": train}
+    if request.peers:
+        try:
+            trainers["torch_"] = import_module("tuning.peers.torch_mlp").train
+        except ModuleNotFoundError:
+            note("Skipping torch. To time it, run: pip install torch")
+    rows = []
+    for hidden in NETWORKS:
+        row: Row = {"network": f"{len(hidden)}x{hidden[0]}"}
+        seconds = []
+        for name, trainer in trainers.items():
+            trainer(data, Training(hidden, "tanh", 1e-3, 10), 0)
+            start = time.perf_counter()
+            weights = trainer(data, Training(hidden, "tanh", 1e-3, STEPS), 0)
+            seconds.append((time.perf_counter() - start) / STEPS)
+            row |= {
+                f"{name}step_us": 1e6 * seconds[-1],
+                f"{name}error_cm": _error(weights, left_out),
+            }
+        rows.append(row | {"ratio": seconds[-1] / seconds[0]} if len(seconds) > 1 else row)
+    return rows
+
+
+def _error(weights: Weights, run: Run) -> float:
+    tips = np.vstack(list(map(Model(weights).predict, run.observations, run.valves)))[:-1, -2:]
+    return float(np.linalg.norm(tips - run.observations[1:, -2:], axis=1).mean())
