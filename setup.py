@@ -7,7 +7,8 @@ from setuptools import setup
 
 # No -march: the core picks its instruction set at run time. No -ffast-math: it must see NaNs.
 FLAGS = ["-std=c11", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
-FLAGS += ["-fopenmp-simd"]  # only the pragma that lets a sum be reordered; no threads
+# These let loops with sums and comparisons be vectorised. There are no threads, and no traps.
+FLAGS += ["-fopenmp-simd", "-fno-trapping-math"]
 
 
 def extension(name: str, header: Path, sources: list[Path]) -> FFI:

@@ -143,4 +143,20 @@ sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *wayp
 void sa_mpc_predict(sa_mpc *mpc, const double *observations, int seen, const double *valves,
                     int steps, double *states);
 
+/* ---- Spots in a camera's frame ---- */
+
+/* A pixel's colour is its strong channel less its weak one, each times its gain of at most 1/8. */
+typedef struct {
+    const unsigned char *bgr;
+    int width, height, strong, weak;
+    float strong_gain, weak_gain;
+} sa_frame;
+
+/* The colour of every `stride`th pixel each way, in 100ths, from 0 to 255. */
+void sa_spots_sample(const sa_frame *frame, int stride, unsigned char *colour);
+/* Moves each (x, y) onto the colour within `reach` of it. A strength is that colour's peak, or 0 if
+ * it is no round spot of about `size_px`. `patch` is room for 3 (2 reach + 1)^2 floats. */
+void sa_spots_refine(const sa_frame *frame, float size_px, int reach, float *patch, int count,
+                     double *centres, double *strengths);
+
 #endif

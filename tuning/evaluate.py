@@ -28,15 +28,19 @@ class Evaluation:
     episodes: dict[str, list[Episode]]  # for each of TASK_SETS
 
 
-def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str, list[Episode]]:
+def seeded_tasks(rig: Rig, seed: int) -> dict[str, list[tuple[tasks.Task, int]]]:
     """A seed gives every controller the same starts and the same noise."""
     rng = np.random.default_rng(seed)
     return {
-        name: [
-            run_episode(controller, plant, task, int(rng.integers(2**31)))
-            for task in make_tasks(controller.rig)
-        ]
+        name: [(task, int(rng.integers(2**31))) for task in make_tasks(rig)]
         for name, make_tasks in TASK_SETS.items()
+    }
+
+
+def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str, list[Episode]]:
+    return {
+        name: [run_episode(controller, plant, *run) for run in runs]
+        for name, runs in seeded_tasks(controller.rig, seed).items()
     }
 
 

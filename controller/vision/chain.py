@@ -60,17 +60,18 @@ def _chains(spots: Floats, size_px: float, count: int) -> Iterator[list[int]]:
     """Every smooth path through `count` spots, which are complex numbers."""
     links = spots - spots[:, None]
     is_near = (np.abs(links) > LINK_RANGE[0] * size_px) & (np.abs(links) < LINK_RANGE[1] * size_px)
-    neighbours = [np.flatnonzero(row).tolist() for row in is_near]
     headings, straight = (links / np.maximum(np.abs(links), 1e-9)).tolist(), np.cos(SHARPEST_TURN)
     # A spot that a link jumps over is not on the arm, and only so many can be spared.
-    lengths, spare = np.abs(links), len(spots) - count
-    jumps = ((lengths[:, None, :] + lengths < 1.05 * lengths[:, :, None]).sum(axis=2) - 2).tolist()
+    lengths, spare = np.abs(links), min(len(spots) - count, MOST_JUMPS)
+    passed = (lengths[:, None, :] + lengths < 1.05 * lengths[:, :, None]).sum(axis=2) - 2
+    neighbours = [row.nonzero()[0].tolist() for row in is_near & (passed <= spare)]
+    jumps = passed.tolist()
     paths = [([a, b], jumps[a][b]) for a, near in enumerate(neighbours) for b in near]
     for _ in range(MOST_STEPS):
         if not paths:
             return
         path, jumped = paths.pop()
-        if jumped > min(spare, MOST_JUMPS):
+        if jumped > spare:
             continue
         if len(path) == count:
             yield path

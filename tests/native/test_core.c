@@ -134,6 +134,23 @@ static void test_steps(sa_isa isa)
     free(values), free(mlp_block), free(mpc_block), free(observation), free(valves);
 }
 
+static void test_spots(void)
+{
+    int width = between(1, 40), height = between(1, 40), stride = between(1, 4);
+    int reach = between(3, 12);
+    unsigned char *bgr = malloc(3 * width * height);
+    unsigned char *colour = malloc((width / stride) * (height / stride));
+    float *patch = malloc(3 * (2 * reach + 1) * (2 * reach + 1) * sizeof(float));
+    for (int i = 0; i < 3 * width * height; i++)
+        bgr[i] = (unsigned char)between(0, 255);
+    sa_frame frame = {bgr, width, height, 2, 1, 0.125f, (float)uniform(0.004, 0.125)};
+    double centres[] = {NAN, 1e300, uniform(-9, 50), uniform(-9, 50)}, strengths[2];
+    sa_spots_sample(&frame, stride, colour);
+    sa_spots_refine(&frame, (float)uniform(1, reach), reach, patch, 2, centres, strengths);
+    CHECK(strengths[0] == 0 && isfinite(centres[2] + centres[3] + strengths[1]));
+    free(bgr), free(colour), free(patch);
+}
+
 int main(void)
 {
     for (sa_isa isa = SA_PORTABLE; isa <= sa_isa_best(); isa++) {
@@ -141,6 +158,7 @@ int main(void)
             test_products(sa_kernels_choose(isa));
             test_activations(sa_kernels_choose(isa));
             test_steps(isa);
+            test_spots();
         }
         printf("core: instruction set %d is sound\n", (int)isa);
     }

@@ -19,3 +19,8 @@ def paper_training(trial: "BaseTrial", data: Transitions) -> Training:
         learning_rate=trial.suggest_float("learning_rate", 1e-5, 1, log=True),
         steps=data.steps_for(PAPER_EPOCHS),
     )
+
+
+def paper_surrogate(data: Transitions) -> Training:
+    """The MLP that the paper's automatic choice gave."""
+    return Training((101,), "tanh", 1e-3, data.steps_for(PAPER_EPOCHS))

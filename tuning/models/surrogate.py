@@ -12,7 +12,7 @@ from controller.rig import Rig
 from controller.view import View
 from tuning.data.recordings import Run
 from tuning.models import physical, space, taught
-from tuning.models.mlp import Training, Transitions, train
+from tuning.models.mlp import Transitions, train
 from tuning.models.prediction import errors_by_horizon, mlp_predictor, split
 from tuning.sim.arm import Body, PhysicalBody, Sensors, SimulatedArm
 from tuning.sim.constants import Constants, varied
@@ -21,7 +21,7 @@ from tuning.sim.fit import Fit
 MEMBERS = 10
 # How far the members stray, as a real arm does from its model and from day to day: by factors
 # between these and their inverses.
-STRAYING = {"inlet": 1.2, "outlet": 1.2, "backlash": 1.2, "creep": 1.4, "lag": 1.5}
+STRAYING = {"inlet": 1.2, "outlet": 1.2, "backlash": 1.4, "creep": 1.5, "lag": 1.5}
 MOST_EXTRA_DELAY_S = 0.25
 # An MLP is judged on pieces that lie between those it learned from, which flatters it.
 PHYSICAL_HANDICAP = 2.0
@@ -81,10 +81,9 @@ class LearnedBody:
 
 
 def the_papers(runs: Sequence[Run], rig: Rig, seed: int) -> Surrogate:
-    """The MLP that the paper's automatic choice gave."""
     kept, left_out = split(runs, rig, seed)
     data = Transitions.of(kept)
-    weights = train(data, Training((101,), "tanh", 1e-3, data.steps_for(space.PAPER_EPOCHS)), seed)
+    weights = train(data, space.paper_surrogate(data), seed)
     error_cm = errors_by_horizon(mlp_predictor(weights, View(), rig), left_out, rig)[-1]
     learned = Learned(weights, View(), _homes(runs, rig))
     return Surrogate(learned, sensors_of(runs, rig), float(error_cm), is_ensemble=False)
@@ -118,10 +117,10 @@ def _homes(runs: Sequence[Run], rig: Rig) -> Floats:
 def sensors_of(runs: Sequence[Run], rig: Rig) -> Sensors:
     """Their noise, from third differences, which motion barely reaches.
 
-    The lower quartile of their sizes is 1.425 deviations. The floors stand for a model's ripple.
+    The lower quartile of their sizes is 1.425 deviations. Resampling smooths noise away, so the
+    estimate is never below that of the paper's rig.
     """
     rough = np.abs(np.vstack([np.diff(run.observations, 3, axis=0) for run in runs]))
     noise = np.percentile(rough, 25, axis=0) / 1.425
-    return Sensors(
-        *(max(float(part.mean()), 0.005) for part in (noise[: rig.chambers], noise[-2:]))
-    )
+    kpa, cm = float(noise[: rig.chambers].mean()), float(noise[-2:].mean())
+    return Sensors(max(kpa, Sensors.kpa), max(cm, Sensors.cm))

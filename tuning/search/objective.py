@@ -48,7 +48,7 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves, sensors: Sens
         return trial.suggest_float(name, low, high, log=True)
 
     final = 100.0
-    running, y_ratio = final * choose("running_share", 2e-3, 1e-2), choose("y_ratio", 1, 3)
+    running, y_ratio = final * choose("running_share", 3e-3, 1.2e-2), choose("y_ratio", 1.4, 3)
     cost = Cost(
         tip=(running, running * y_ratio),
         final_tip=(final, final * y_ratio),
@@ -73,13 +73,13 @@ def default_settings(trial: "BaseTrial", rig: Rig, valves: Valves, sensors: Sens
         filter=Filter(
             noise_kpa=sensors.kpa,
             noise_cm=sensors.cm,
-            step_doubt=choose("step_doubt", 0.12, 0.4),
-            drift_doubt=choose("drift_doubt", 0.025, 0.07),
+            step_doubt=choose("step_doubt", 0.25, 0.6),
+            drift_doubt=choose("drift_doubt", 0.03, 0.06),
             restlessness=choose("restlessness", 0.08, 0.2),
         ),
-        hold_cm=choose("hold_cm", 0.12, 0.3) if valves == "pulse" else choose("hold_cm", 0.2, 0.6),
-        opening_cm=choose("opening_cm", 0.016, 0.03),
-        rest_steps=min(rig.steps(choose("rest_s", 3, 5)), lib.SA_MAX_REST),
-        patience=choose("patience", 0.7, 4),
-        pulse_doubt=choose("pulse_doubt", 0.01, 0.1),
+        hold_cm=choose("hold_cm", *((0.1, 0.25) if valves == "pulse" else (0.2, 0.6))),
+        opening_cm=choose("opening_cm", 0.016, 0.028),
+        rest_steps=min(rig.steps(choose("rest_s", 2.2, 3.7)), lib.SA_MAX_REST),
+        patience=choose("patience", 1.5, 6),
+        pulse_doubt=choose("pulse_doubt", *((0.15, 1) if valves == "pulse" else (0.01, 0.2))),
     )

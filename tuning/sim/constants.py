@@ -26,7 +26,9 @@ SUPPLY = {
     "pump_kpa": Prior(140, 122, 260),  # with every inlet shut
     "pump_droop": Prior(0.25, 0.01, 3),  # each open inlet's load on the shared line
     "drain_kpa": Prior(100, 96, 104),
-    "valve_lag_s": Prior(0.12, 0.02, 1),
+    # Logs that read the sensors late in each period, as the paper's do, hide lags. A controller
+    # that expects too little lag oscillates: hence the floors.
+    "valve_lag_s": Prior(0.12, 0.1, 1),
     "base_rad": Prior(0, -0.2, 0.2),
     "rest_kpa": Prior(100.3, 96, 104),
     "camera_s": Prior(0.05, 0, 1.5),  # the markers' delay, in replays
@@ -49,8 +51,8 @@ MODULE = {
     "bend_fade": Prior(0.01, -0.1, 0.1),  # per cm of stretch
     "backlash_cm": Prior(1.2, 0.05, 5),
     "backlash_share": Prior(0.4, 0, 0.95),
-    "bend_lag_s": Prior(0.7, 0.1, 5),
-    "stretch_lag_s": Prior(0.9, 0.1, 5),
+    "bend_lag_s": Prior(0.9, 0.6, 5),
+    "stretch_lag_s": Prior(0.9, 0.6, 5),
     "friction_kpa": Prior(0.7, 0, 5),  # in each chamber's wall
     "friction_cm": Prior(1.2, 0.1, 6),
     "pivot_kpa": Prior(0.5, 0, 4),  # against bending, felt by both chambers

@@ -15,7 +15,7 @@ from controller.arrays import Floats, Ints
 
 NUDGE = 1e-5
 DONE = 3e-3  # two steps in a row gained less than this share of the cost
-PRIOR_WEIGHT = 5.0  # for straying across a whole range, in units of the typical residual
+PRIOR_WEIGHT = 15.0  # for straying across a whole range, in units of the typical residual
 
 
 def descend(

@@ -1,0 +1,1 @@
+"""The studies behind docs/accuracy.md: `python -m tuning.study NAME FOLDER`."""

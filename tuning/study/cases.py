@@ -1,0 +1,67 @@
+"""What the studies share: recordings and bundles, each made once, and their scores."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from controller import Controller, tools
+from controller.bundle import load_bundle
+from controller.mpc import MpcPolicy, Valves
+from controller.rig import Rig
+from tuning.cli import PAPER_SAMPLES
+from tuning.data.recordings import Recording, load_recordings
+from tuning.episode import Episode
+from tuning.evaluate import run_experiments
+from tuning.sim.catalogue import named_arm
+from tuning.sim.record import record_babbling
+
+RIG = Rig()
+WEAKENED = [0, 6]  # M1-AL-IN and M2-AR-IN
+Data = Literal["full", "10min", "real"]
+Episodes = dict[str, list[Episode]]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: Path
+    real: Path
+
+    def recordings(self, arm: str, data: Data) -> list[Recording]:
+        if data == "real":
+            return load_recordings([self.real], RIG)
+        samples = PAPER_SAMPLES if data == "full" else RIG.steps(600)
+        files = record_babbling(self.folder / f"{arm}-{data}", named_arm(arm, RIG), samples, 0)
+        return load_recordings(files, RIG)
+
+    def policy(
+        self, arm: str, data: Data = "full", recipe: str = "default", valves: Valves | None = None
+    ) -> MpcPolicy:
+        source = data if data == "real" else f"{arm}-{data}"
+        path = self.folder / f"{source}-{recipe}-{valves or 'usual'}.bundle"
+        if not path.exists():
+            command = ["tune", *(item.path for item in self.recordings(arm, data)), "-o", path]
+            command += ["--recipe", recipe, *(["--valves", valves] if valves else [])]
+            tools.run([sys.executable, "-Pm", "controller", *command])
+        return load_bundle(path).policy
+
+
+def drive(policy: MpcPolicy, arm: str, weakened: bool = False, seed: int = 0) -> Episodes:
+    plant = named_arm(arm, RIG)
+    plant.flows[WEAKENED] = 0.6 if weakened else 1
+    return run_experiments(Controller(policy, RIG), plant, seed)
+
+
+def scores(episodes: Episodes) -> dict[str, float]:
+    near, far = episodes["task_space"], episodes["out_of_distribution"]
+    return {
+        "reached": sum(bool(run.in_goal[-1]) and not run.stopped for run in near),
+        "error": float(np.mean([run.errors_cm[-1] for run in near])),
+        "outside": float(np.mean([run.outside_s for run in near])),
+        "far": sum(bool(run.in_goal[-1]) and not run.stopped for run in far),
+        "openings": float(np.mean([run.openings_per_minute for run in near])),
+        "tracking": float(np.mean([run.errors_cm.mean() for run in episodes["tracking"]])),
+        "peak": max(run.peak_kpa for group in episodes.values() for run in group),
+    }
