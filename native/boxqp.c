@@ -45,7 +45,8 @@ INLINE int toggle(problem *p, int size, int j)
     }
     UNROLLED for (int i = 0; i < size; i++)
         EACH_PART(v)
-            p->table[i].parts[v] = p->table[i].parts[v] * keep.parts[v] - column.at[i] * scaled.parts[v];
+            p->table[i].parts[v] =
+                p->table[i].parts[v] * keep.parts[v] - column.at[i] * scaled.parts[v];
     EACH_PART(v)
         p->table[j].parts[v] = sign * scaled.parts[v];
     p->free ^= 1u << j, p->open &= ~(1u << j);

@@ -49,6 +49,7 @@ void sa_estimator_correct(sa_estimator *estimator, const sa_mlp *mlp, const sa_v
         } else if (!is_known || fabsf(miss) > PUSH_STEPS * typical) {
             *p = (sa_uncertainty){.value = noise};
             estimator->drift[i] = 0;
+            estimator->state[i] = now[i]; /* no water made this jump, so the memory skips it */
         } else {
             now[i] -= is_jump ? 0 : miss * noise / spread;
             estimator->drift[i] += miss * p->both / spread;

@@ -96,8 +96,10 @@ void sa_spots_refine(const sa_frame *frame, float size_px, int reach, float *pat
                      double *centres, double *strengths)
 {
     int side = 2 * reach + 1, area = side * side;
-    for (int i = 0; i < area; i++) /* each pixel's x and y follow the patch */
-        patch[area + i] = (float)(i % side - reach), patch[2 * area + i] = (float)(i / side - reach);
+    for (int i = 0; i < area; i++) { /* each pixel's x and y follow the patch */
+        patch[area + i] = (float)(i % side - reach);
+        patch[2 * area + i] = (float)(i / side - reach);
+    }
     for (int i = 0; i < count; i++, centres += 2) {
         /* A guess far outside the frame, or not a number, finds nothing. */
         int x = (int)rint(fmin(fmax(centres[0], -1e6), 1e6));

@@ -53,7 +53,8 @@ def test_the_service_runs_on_the_base_install(
 
 def test_the_base_install_runs_bundles_and_points_to_the_extra(installed, bundle, tmp_path):
     assert "checks passed" in run(installed / "softarm", "inspect", bundle, cwd=tmp_path).stdout
-    assert "cold solves" in run(installed / "softarm", "bench", cwd=tmp_path).stdout
+    timed = run(installed / "softarm", "bench", cwd=tmp_path)
+    assert "Cold solves" in timed.stdout and "Skipping training" in timed.stderr
     refused = run(installed / "softarm", "demo", cwd=tmp_path)
     assert refused.returncode == 1 and "pip install '.[tune]'" in words(refused.stderr)
 

@@ -73,7 +73,7 @@ static sa_mpc_options random_options(int chambers)
                     .one_way = between(0, 1),
                     .cost = {.chambers = chambers, .min_kpa = 97, .max_kpa = 118, .soft_kpa = .01f}},
         .guard = {117, 117.35f, 0.7f, 92, 160, between(0, 1) ? 1 : 0.04f},
-        .view = {chambers, 0, between(1, 3), between(0, 4), {.1f, .9f, 1}, between(0, 4), {1, 2}},
+        .view = {chambers, 0, between(1, 3), between(0, 4), {.1f, 1}, between(0, 4), {1, 2}},
         .filter = {0.01f, 0.01f * (float)between(0, 1), 0.2f, 0.05f, 0.1f},
         .preview = between(0, 1), .hold_cm = (float)between(0, 1) * 20, .opening_cm = 0.02f,
         .rest_steps = between(1, SA_MAX_REST), .patience = 1,

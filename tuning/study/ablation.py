@@ -1,10 +1,14 @@
 """What each technique is worth: the default recipe, less one at a time."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec.structs import replace
+from optuna import create_study
+from optuna.samplers import TPESampler
 
 from controller.mpc import Filter, MpcPolicy
 from controller.view import View
@@ -12,10 +16,13 @@ from tuning.data.recordings import all_runs
 from tuning.models.physical import fit_physical
 from tuning.models.surrogate import sensors_of
 from tuning.models.taught import teach
+from tuning.search.recipes import DefaultRecipe
+from tuning.search.trial import Judge
 from tuning.study.cases import RIG, Data, Shelf, drive, scores
 
 # The arms of development, and what each is tuned on.
 CASES: list[tuple[str, Data]] = [("builtin", "real"), ("late", "full"), ("rod", "10min")]
+TRIALS = 80
 SEEDS = 3  # of the starts and the noise
 Change = Callable[[MpcPolicy, str, Data], MpcPolicy]
 
@@ -38,11 +45,27 @@ def table(shelf: Shelf) -> Iterator[list[str]]:
     def without_drift(policy: MpcPolicy, arm: str, data: Data) -> MpcPolicy:
         return settings(filter=replace(policy.settings.filter, drift_doubt=0))(policy, arm, data)
 
+    @functools.cache
+    def learned(arm: str, data: Data) -> DefaultRecipe:
+        return DefaultRecipe(all_runs(shelf.recordings(arm, data)), RIG, 0)
+
+    def retuned(is_ensemble: bool) -> Change:
+        def change(_: MpcPolicy, arm: str, data: Data) -> MpcPolicy:
+            recipe = learned(arm, data)
+            recipe.surrogate = dataclasses.replace(recipe.surrogate, is_ensemble=is_ensemble)
+            judge, study = Judge(RIG, recipe, "mean"), create_study(sampler=TPESampler(seed=0))
+            study.optimize(lambda trial: judge.score(recipe.propose(trial, "pulse", 0)), TRIALS)
+            return recipe.policy(recipe.propose(study.best_trial, "pulse", 0))
+
+        return change
+
     changes: dict[str, Change] = {
         "Nothing": settings(),
         "Nothing, with the model trained anew": retrained(),
         "The physical model as teacher": retrained(has_teacher=False),
         "The memory": retrained(View(ends_only=True)),
+        f"Nothing, tuned anew in {TRIALS} trials": retuned(is_ensemble=True),
+        "The ensemble: one surrogate, in as many": retuned(is_ensemble=False),
         "The filter": settings(filter=Filter()),
         "Its estimate of the drift": without_drift,
         "The preview": settings(preview=False),
