@@ -27,6 +27,7 @@ int main(void)
             sa_mpc_reset(mpc);
         sa_mpc_step(mpc, step + 1, step + 1 + seen, 1, valves);
         fwrite(valves, sizeof(double), shape.controls, stdout);
+        fflush(stdout);
     }
     return 0;
 }

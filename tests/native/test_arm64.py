@@ -11,6 +11,8 @@ from controller.core import ffi
 from controller.model import Model
 from controller.mpc import native_options
 from controller.runtime import SELF_TEST_TOLERANCE
+from tuning.episode import run_episode
+from tuning.tasks import Task
 
 NATIVE = ROOT / "native"
 
@@ -21,28 +23,43 @@ def cross_compile(*arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def test_a_bundle_gives_the_same_valves(bundle, controller, arm, tmp_path):
-    loaded, program = load_bundle(bundle), tmp_path / "replay"
-    cross_compile(
-        "-static", *NATIVE.glob("*.c"), ROOT / "tests/native/replay.c", "-lm", "-o", program
-    )
-    steps = [[1, *check.observation, *check.target] for check in loaded.self_test]
-    expected, checks = [check.valves for check in loaded.self_test], len(steps)
-    for step in range(80):
-        steps.append([step == 0, *arm.observe(), 3, 29])
-        expected.append(controller.step(steps[-1][1:-2], (3, 29)))
-        arm.advance(expected[-1])
+class OnArm64:
+    """A controller whose core runs in `process`."""
 
-    model, values = Model(loaded.policy.model), loaded.policy.model.values
-    structs = [model.shape, native_options(loaded.policy, loaded.rig, model)]
-    parts = [*map(ffi.buffer, structs), len(values).to_bytes(8, "little"), values]
-    given = b"".join([*map(bytes, parts), np.array(steps).tobytes()])
+    def __init__(self, process, bundle):
+        self.rig, self._process, self._is_fresh = bundle.rig, process, True
+        model, values = Model(bundle.policy.model), bundle.policy.model.values
+        for struct in (model.shape, native_options(bundle.policy, bundle.rig, model)):
+            process.stdin.write(ffi.buffer(struct))
+        process.stdin.write(len(values).to_bytes(8, "little") + values)
+
+    def reset(self):
+        self._is_fresh = True
+
+    def step(self, observation, target):
+        self._process.stdin.write(np.r_[self._is_fresh, observation, np.ravel(target)[:2]].data)
+        self._process.stdin.flush()
+        self._is_fresh = False
+        return np.frombuffer(self._process.stdout.read(8 * self.rig.controls))
+
+
+def test_a_bundle_gives_the_same_valves_and_the_same_motion(bundle, controller, arm, tmp_path):
+    loaded, program = load_bundle(bundle), tmp_path / "replay"
+    sources = [*NATIVE.glob("*.c"), ROOT / "tests/native/replay.c"]
+    cross_compile("-static", *sources, "-lm", "-o", program)
     command = [tool("qemu-aarch64"), "-cpu", "cortex-a72", program]
-    done = subprocess.run(command, input=given, capture_output=True, check=True)
-    same = np.abs(np.frombuffer(done.stdout).reshape(-1, 8) - expected).max(axis=1)
-    same = same <= SELF_TEST_TOLERANCE
-    # In a run, a last bit can tip the choice of a valve, and the next steps with it.
-    assert checks >= 4 and same[:checks].all() and same[checks:].mean() > 0.9
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        emulated = OnArm64(process, loaded)
+        assert len(loaded.self_test) >= 4
+        for check in loaded.self_test:
+            emulated.reset()
+            valves = emulated.step(check.observation, check.target)
+            np.testing.assert_allclose(valves, check.valves, atol=SELF_TEST_TOLERANCE)
+        # In a run, a last bit can tip the choice among valves that do the same for the tip.
+        task = Task(np.tile([3.0, 29.0], (80, 1)))
+        here, there = (run_episode(each, arm, task, 0) for each in (controller, emulated))
+    np.testing.assert_allclose(there.valves[:3], here.valves[:3], atol=SELF_TEST_TOLERANCE)
+    assert abs(there.outside_s - here.outside_s) <= 0.5 and there.errors_cm[-10:].max() < 0.1
 
 
 def innermost_loops(assembly, function):

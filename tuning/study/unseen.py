@@ -1,10 +1,12 @@
 """Both recipes on the arms that neither was developed on."""
 
+import json
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from controller.files import write_atomically
 from tuning.evaluate import seeded_tasks
 from tuning.fastest import fastest_outside_s
 from tuning.sim.catalogue import UNSEEN, named_arm
@@ -31,8 +33,11 @@ def _fastest_s(arm: str) -> float:
 
 def table(shelf: Shelf) -> Iterator[list[str]]:
     """Each cell has the mean over the arms, then the worst arm's."""
-    with ProcessPoolExecutor() as pool:
-        fastest = dict(zip(UNSEEN, pool.map(_fastest_s, UNSEEN), strict=True))
+    if not (kept := shelf.folder / "fastest.json").exists():
+        with ProcessPoolExecutor() as pool:
+            times = dict(zip(UNSEEN, pool.map(_fastest_s, UNSEEN), strict=True))
+        write_atomically(kept, json.dumps(times).encode())
+    fastest = json.loads(kept.read_text())
     cases = {
         "`--recipe paper`": lambda arm: drive(shelf.policy(arm, recipe="paper"), arm),
         "Default": lambda arm: drive(shelf.policy(arm), arm),
