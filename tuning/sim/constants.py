@@ -32,6 +32,8 @@ SUPPLY = {
     "base_rad": Prior(0, -0.2, 0.2),
     "rest_kpa": Prior(100.3, 96, 104),
     "camera_s": Prior(0.05, 0, 1.5),  # the markers' delay, in replays
+    # Per kPa. At 0 an outlet's flow goes with the pressure drop, and at more with its root.
+    "turbulence": Prior(0.02, 0, 1.5),
 }
 CHAMBER = {
     "inlet": Prior(0.01, 0.0005, 0.2),  # cm/s per kPa
@@ -129,6 +131,7 @@ def at_pressures(constants: Constants, rest_kpa: float, full_kpa: float) -> Cons
     supply, chambers, modules, markers = (group.copy() for group in constants)
     for name in ("pump_kpa", "drain_kpa", "rest_kpa"):
         supply[name] = rest_kpa + ratio * (supply[name] - rest)
+    supply["turbulence"] /= ratio
     for name in ("stiffness", "stiffening", "coupling"):
         chambers[name] *= ratio
     for name in ("inlet", "outlet"):

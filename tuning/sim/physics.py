@@ -104,7 +104,9 @@ def advance(arm: Constants, state: Floats, valves: Floats, seconds: float, leaks
                 inlet, outlet = state[index, VALVES + 2 * side], state[index, VALVES + 2 * side + 1]
                 water = dt * wall.inlet * inlet * (line_kpa - kpa[side])
                 outlet += leaks[2 * index + side]
-                water -= dt * wall.outlet * outlet * (kpa[side] - supply.drain_kpa)
+                drop = kpa[side] - supply.drain_kpa
+                choked = math.sqrt(1 + supply.turbulence * abs(drop))
+                water -= dt * wall.outlet * outlet * drop / choked
                 state[index, VOLUME + side] += water
                 state[index, FRICTION + side] = _slide(
                     state[index, FRICTION + side], water / module.friction_cm
