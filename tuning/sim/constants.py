@@ -61,7 +61,9 @@ MODULE = {
     "creep_kpa": Prior(0.1, 0, 3),  # per cm that has not yet crept
     "creep_stretch": Prior(0.02, -0.3, 0.5),
     "creep_bend": Prior(0.15, -0.3, 0.6),
-    "creep_s": Prior(20, 2, 120),
+    "creep_s": Prior(20, 4, 120),
+    "surge_kpa": Prior(0, 0, 15),  # per cm that came in too lately for the wall to have yielded
+    "surge_s": Prior(0.7, 0.2, 4),
 }
 MARKER = {
     "along": Prior(0, -0.08, 0.08),  # from its even spacing, as a share of the soft length
@@ -136,7 +138,7 @@ def at_pressures(constants: Constants, rest_kpa: float, full_kpa: float) -> Cons
         chambers[name] *= ratio
     for name in ("inlet", "outlet"):
         chambers[name] /= ratio
-    for name in ("friction_kpa", "pivot_kpa", "creep_kpa"):
+    for name in ("friction_kpa", "pivot_kpa", "creep_kpa", "surge_kpa"):
         modules[name] *= ratio
     return Constants(supply, chambers, modules, markers)
 

@@ -15,7 +15,8 @@ from tuning.sim.constants import Constants
 # Columns of the state. The first three have one for each side, VALVES one for each valve.
 VOLUME, FRICTION, CREPT, VALVES = 0, 2, 4, 6
 SLACK, PIVOT, BEND, STRETCH = 10, 11, 12, 13
-STATE_SIZE = 14
+SURGE = 14  # one for each side
+STATE_SIZE = 16
 # Columns of a run's start: VOLUME, FRICTION, what is not yet CREPT, and these. The last three are
 # the day's: the offsets of the shape and of the two sensors, and the supply's strength.
 START_SLACK, OFFSET_RAD, OFFSET_KPA, SUPPLY = 6, 7, 8, 10
@@ -35,6 +36,7 @@ def pressure(arm: Constants, state: Floats, chamber: int) -> float:
         + module.friction_kpa * state[index, FRICTION + side]
         + module.pivot_kpa * state[index, PIVOT] * (1 - 2 * side)
         + module.creep_kpa * (own - state[index, CREPT + side])
+        + module.surge_kpa * state[index, SURGE + side]
     )
     return kpa
 
@@ -113,6 +115,8 @@ def advance(arm: Constants, state: Floats, valves: Floats, seconds: float, leaks
                 )
                 fresh = state[index, VOLUME + side] - state[index, CREPT + side]
                 state[index, CREPT + side] += fresh * dt / module.creep_s
+                surge = (state[index, SURGE + side] + water) / (1 + dt / module.surge_s)
+                state[index, SURGE + side] = surge if abs(surge) > 1e-12 else 0.0
                 skew += water * (1 - 2 * side)
             play = module.backlash_cm
             state[index, SLACK] = min(max(state[index, SLACK] + skew, -play), play)

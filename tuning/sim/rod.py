@@ -1,4 +1,4 @@
-"""A simulated arm of another structure, to test on. Tuning knows nothing of it.
+"""A simulated arm to test on, of another structure than the model that tuning fits.
 
 Here pressure pushes and the shape follows, where in physics.py volume sets the shape. Each module
 is a tapered chain of damped segments with smooth hysteresis and two rates of creep. Flow goes with

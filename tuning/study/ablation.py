@@ -22,7 +22,7 @@ from tuning.study.cases import RIG, Data, Shelf, drive, scores
 
 # The arms of development, and what each is tuned on.
 CASES: list[tuple[str, Data]] = [("builtin", "real"), ("late", "full"), ("rod", "10min")]
-TRIALS = 80
+TRIALS = 60
 SEEDS = 3  # of the starts and the noise
 Change = Callable[[MpcPolicy, str, Data], MpcPolicy]
 
