@@ -4,7 +4,6 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -55,23 +54,21 @@ def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Pa
     journal = _open_journal(recordings, rig, options, valves, output)
     # The recipe's seeds come first, then one for each trial.
     first_seed = 1_000_000 * options.seed
+    # Not while Ray starts: it forks, which can hang OpenBLAS in another thread.
     note("Learning the arm")
+    recipe = make_recipe(runs, rig, first_seed)
+    surrogate = recipe.surrogate
+    note(
+        f"The surrogate is {surrogate.family}, and predicts the tip {PREDICTION_S:g} s ahead to "
+        f"{surrogate.error_cm:.2f} cm"
+    )
+
+    def propose(trial: BaseTrial, number: int) -> Candidate:
+        return recipe.propose(trial, valves, first_seed + 100 + number)
+
     data_bytes = sum(run.observations.nbytes + run.valves.nbytes for run in runs)
-    with ThreadPoolExecutor() as pool:
-        learning = pool.submit(make_recipe, runs, rig, first_seed)  # while Ray starts
-        with ray_session(options.ray_address, data_bytes) as folder:
-            recipe = learning.result()
-            surrogate = recipe.surrogate
-            note(
-                f"The surrogate is {surrogate.family}, and predicts the tip {PREDICTION_S:g} s "
-                f"ahead to {surrogate.error_cm:.2f} cm"
-            )
-
-            def propose(trial: BaseTrial, number: int) -> Candidate:
-                return recipe.propose(trial, valves, first_seed + 100 + number)
-
-            judge = Judge(rig, recipe, options.aggregate)
-            results = _search(judge, propose, options, journal, folder)
+    with ray_session(options.ray_address, data_bytes) as folder:
+        results = _search(Judge(rig, recipe, options.aggregate), propose, options, journal, folder)
     best = min(results, key=lambda result: result.score)
     if math.isinf(best.score):
         raise UserError("no trial gave a working model. Use more --trials, or check the data.")
