@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec.structs import replace
-from optuna import create_study
+from optuna import create_study, logging
 from optuna.samplers import TPESampler
 
 from controller.mpc import Filter, MpcPolicy
@@ -82,6 +82,7 @@ def table(shelf: Shelf) -> Iterator[list[str]]:
     }
     yield ["Without", *(heading for heading, _ in columns.values())]
     yield ["---"] * (1 + len(columns))
+    logging.set_verbosity(logging.ERROR)
     arms, datas = zip(*CASES, strict=True)
     tuned = [shelf.policy(*case) for case in CASES]
     for name, change in changes.items():
