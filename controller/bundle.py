@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from controller.baselines import ChoicePolicy, ServoPolicy
 from controller.errors import UserError
 from controller.files import write_atomically
 from controller.mpc import MpcPolicy
@@ -13,6 +14,7 @@ from controller.rig import Rig
 FORMAT = "softarm-bundle"
 VERSION = 1
 MAX_BYTES = 64_000_000
+Policy = MpcPolicy | ServoPolicy | ChoicePolicy
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -20,16 +22,27 @@ class Source(msgspec.Struct, frozen=True):
     sha256: str
 
 
+class Milestone(msgspec.Struct, frozen=True):
+    """The best controller so far: the mean and deviation of its seconds outside the goal."""
+
+    at: int
+    training_s: tuple[float, float]  # on the ten tuning targets
+    test_s: tuple[float, float]  # on the other thirty
+
+
 class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     software: str
-    recipe: str
-    aggregate: str
+    recipe: str  # or the kind of baseline
+    aggregate: str = "mean"
     seed: int
     data: list[Source]
     samples: int
-    surrogate_error_cm: float  # of a 10 s prediction, on samples left out of its training
-    scores: list[float]  # of each trial on the surrogate, in order; lower is better
-    parameters: dict[str, float | int | str]  # of the best trial
+    surrogate_error_cm: float | None = None  # of a 10 s prediction, on samples left out
+    scores: list[float] = []  # of each trial on the surrogate, in order; lower is better
+    parameters: dict[str, float | int | str] = {}  # of the best trial
+    curve: list[Milestone] = []  # on the surrogate
+    curve_unit: str = "trials"
+    tips_cm: list[tuple[float, float]] = []  # a sample of the recordings
 
 
 class Check(msgspec.Struct, frozen=True):
@@ -42,7 +55,7 @@ class Check(msgspec.Struct, frozen=True):
 
 class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rig: Rig
-    policy: MpcPolicy
+    policy: Policy
     provenance: Provenance
     self_test: list[Check]
 

@@ -19,8 +19,13 @@ REMEDIES: dict[str | None, str] = {
     "cv2": "On a Pi, run: sudo apt install python3-opencv. "
     "Elsewhere: pip install opencv-python-headless",
     **dict.fromkeys(
-        "jinja2 matplotlib numba optuna pandas psutil pysindy ray scipy sklearn".split(),  # noqa: SIM905
+        "gymnasium jinja2 joblib matplotlib numba optuna pandas psutil pysindy ray scipy "  # noqa: SIM905
+        "sklearn threadpoolctl".split(),
         "It is in the workstation's extra. In softarm's source folder, run: pip install '.[tune]'",
+    ),
+    **dict.fromkeys(
+        ["d3rlpy", "sb3_contrib", "stable_baselines3", "torch"],
+        "It is in an extra. In softarm's source folder, run: pip install '.[baselines]'",
     ),
 }
 

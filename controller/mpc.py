@@ -9,6 +9,7 @@ from msgspec import Meta
 from controller.arrays import Floats
 from controller.core import doubles, ffi, lib, new_block
 from controller.errors import UserError
+from controller.guard import guard_options
 from controller.model import Model, Weights
 from controller.planner import PlannerSettings
 from controller.rig import Rig
@@ -17,9 +18,6 @@ from controller.view import View
 Valves = Literal["pulse", "binary"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Band = Annotated[float, Meta(ge=0, le=10)]
-
-# Until it has seen a faster rise, the guard takes a chamber to fill from empty in this time.
-FASTEST_FILL_S = 15.0
 
 
 class Filter(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -54,20 +52,13 @@ class MpcPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="mp
 
 
 def native_options(policy: MpcPolicy, rig: Rig, model: Model) -> Any:
-    """An sa_mpc_options. The guard's limits come from the rig alone."""
+    """An sa_mpc_options."""
     fields = msgspec.structs.asdict(policy.settings)
     is_binary = fields.pop("valves") == "binary"
     fields["filter"] = msgspec.structs.asdict(policy.settings.filter)
     fields["view"] = policy.view.to_native(rig)
     fields["planner"] = policy.settings.planner.to_native(model)
-    fields["guard"] = {
-        "ceiling_kpa": rig.ceiling_kpa,
-        "vent_kpa": rig.ceiling_kpa + 0.35 * rig.guard_margin_kpa,
-        "rise_kpa": (rig.max_kpa - rig.min_kpa) * rig.period_s / FASTEST_FILL_S,
-        "low_kpa": rig.plausible_kpa[0],
-        "high_kpa": rig.plausible_kpa[1],
-        "min_pulse": 1.0 if is_binary else rig.min_pulse_s / rig.period_s,
-    }
+    fields["guard"] = guard_options(rig, is_binary)
     return ffi.new("sa_mpc_options *", fields)
 
 
@@ -94,6 +85,11 @@ class Mpc:
             self._handle, doubles(observation), doubles(path), len(path), self._valves_pointer
         )
         return self._valves.copy()
+
+    def plan(self, seen: Floats) -> Floats:
+        states = np.empty((lib.SA_MAX_HORIZON, self.model.states))
+        count = lib.sa_mpc_plan(self._handle, doubles(states))
+        return self._view.observations(states[:count], seen, self._rig)
 
     def predict(self, past: Floats, valves: Floats) -> Floats:
         """The caller has checked both shapes."""

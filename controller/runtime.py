@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controller.arrays import Floats
-from controller.bundle import Check, load_bundle
+from controller.baselines import Baseline
+from controller.bundle import Check, Policy, load_bundle
 from controller.errors import UserError
 from controller.model import table, vector
 from controller.mpc import Mpc, MpcPolicy
@@ -21,10 +22,14 @@ SELF_TEST_TOLERANCE = 0.05  # of a period; CPUs differ in the last bits, and ite
 class Controller:
     """Drives one arm, from one thread at a time."""
 
-    def __init__(self, policy: MpcPolicy, rig: Rig) -> None:
+    def __init__(self, policy: Policy, rig: Rig) -> None:
         self.rig = rig
         self._states = rig.states
-        self._policy = Mpc(policy, rig)
+        self._policy = Mpc(policy, rig) if isinstance(policy, MpcPolicy) else Baseline(policy, rig)
+
+    @property
+    def has_model(self) -> bool:
+        return isinstance(self._policy, Mpc)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], rig: Rig | None = None) -> "Controller":
@@ -52,8 +57,19 @@ class Controller:
             vector(observation, self._states, "observation"), waypoints(target)
         )
 
+    def plan(self, observation: ArrayLike) -> Floats:
+        """The observations that the last step, from this one, planned for the next periods.
+
+        There are none while the tip is held, or from a baseline.
+        """
+        if isinstance(self._policy, Baseline):
+            return np.empty((0, self._states))
+        return self._policy.plan(vector(observation, self._states, "observation"))
+
     def predict(self, past: ArrayLike, valves: ArrayLike) -> Floats:
         """The k observations after the n `past` ones, given the n - 1 + k valves from the first."""
+        if isinstance(self._policy, Baseline):
+            raise UserError("this bundle is a baseline, which has no model to predict with")
         history = table(past, self._states, "past observations")
         commands = table(valves, self.rig.controls, "valves")
         if not 0 < len(history) <= len(commands) + 1:

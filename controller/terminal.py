@@ -10,9 +10,14 @@ import msgspec
 WIDTH = 80
 
 
+def printable(text: str) -> str:
+    """Without control characters, as a file's name may hold."""
+    return "".join(c if c.isprintable() else "?" for c in text)
+
+
 def wrap(text: str, indent: str = "") -> str:
-    """Fold to the width. Control characters, as a file's name may hold, never reach a terminal."""
-    lines = ["".join(c if c.isprintable() else "?" for c in line) for line in text.split("\n")]
+    """Fold to the width."""
+    lines = map(printable, text.split("\n"))
     wrapper = textwrap.TextWrapper(
         WIDTH,
         initial_indent=indent,

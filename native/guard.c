@@ -1,6 +1,6 @@
-#include "guard.h"
-
 #include <math.h>
+
+#include "softarm.h"
 
 /* A rise is remembered for some ten periods: a glitch must not slow the filling for long. */
 static const float RISE_MEMORY = 0.9f;

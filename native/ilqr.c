@@ -296,6 +296,14 @@ void sa_ilqr_feedback(const sa_ilqr *s, int step, const double *state, double *c
         control[i] = u[i];
 }
 
+int sa_ilqr_states(const sa_ilqr *s, int first, double *states)
+{
+    for (int t = first; t <= s->options.horizon; t++)
+        for (int i = 0; i < s->nx; i++)
+            *states++ = s->plan.points[t * s->row + i];
+    return s->options.horizon + 1 - first;
+}
+
 int sa_ilqr_iterations(const sa_ilqr *s) { return s->iterations; }
 
 void sa_ilqr_add_drift(sa_ilqr *s, const float *drift) { s->drift = drift; }

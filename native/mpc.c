@@ -4,7 +4,6 @@
 
 #include "arena.h"
 #include "estimator.h"
-#include "guard.h"
 #include "ilqr.h"
 #include "settle.h"
 
@@ -143,6 +142,11 @@ sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *wayp
         mpc->busy += valves[j] > 0 && mpc->estimator.valves[j] < 1;
     sa_estimator_predict(&mpc->estimator, mpc->mlp, valves);
     return status;
+}
+
+int sa_mpc_plan(const sa_mpc *mpc, double *states)
+{
+    return mpc->plan_age ? sa_ilqr_states(mpc->planner, mpc->plan_age, states) : 0;
 }
 
 void sa_mpc_predict(sa_mpc *mpc, const double *observations, int seen, const double *valves,

@@ -98,7 +98,7 @@ int sa_view_states(const sa_view *view); /* 0 if the view is out of range */
 /* The states of a run of observations, from an empty memory. */
 void sa_view_run(const sa_view *view, int rows, const double *observations, double *states);
 
-/* ---- The controller ---- */
+/* ---- The guard: whole pulses only, and no filling past the ceiling, for every policy ---- */
 
 typedef struct {
     float ceiling_kpa;       /* no inlet fills past this */
@@ -107,6 +107,20 @@ typedef struct {
     float low_kpa, high_kpa; /* a reading outside these is a sensor's fault */
     float min_pulse;         /* as a share of the period; 1 gives binary valves */
 } sa_guard_options;
+
+/* It starts as zeros. */
+typedef struct {
+    int has_history;
+    float last_kpa[8];
+    float rise_kpa[8]; /* the fastest recent rise in one period */
+} sa_guard;
+
+int sa_guard_trusts(const sa_guard_options *options, int chambers, const double *kpa);
+/* `valves` has each chamber's inlet, then its outlet. It uses the pressures as read. */
+void sa_guard_apply(sa_guard *guard, const sa_guard_options *options, int chambers,
+                    const double *kpa, double *valves);
+
+/* ---- The controller ---- */
 
 typedef struct {
     float noise_kpa, noise_cm; /* the sensors' deviations; 0 cm turns the filter off */
@@ -138,6 +152,9 @@ void sa_mpc_reset(sa_mpc *mpc);
  * SA_NOT_FINITE. */
 sa_status sa_mpc_step(sa_mpc *mpc, const double *observation, const double *waypoints, int count,
                       double *valves);
+/* Writes the states that the last step planned, at most a horizon of them, and returns their count.
+ * There are none while it holds. */
+int sa_mpc_plan(const sa_mpc *mpc, double *states);
 /* The `steps` states after `seen` observations, given seen - 1 + steps rows of valves. It does not
  * disturb the control. */
 void sa_mpc_predict(sa_mpc *mpc, const double *observations, int seen, const double *valves,

@@ -1,7 +1,7 @@
 """The workstation's commands. `softarm` finds them by entry points, so imports here stay light."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -9,7 +9,11 @@ from controller.config import load_rig, load_setup
 from controller.errors import UserError
 from controller.options import JsonOption, RigOption, SetupOption
 from controller.rig import Rig
-from controller.terminal import note, print_json, wrap
+from controller.terminal import note, print_json, progress, wrap
+from tuning.baselines.kinds import KINDS, Name
+
+if TYPE_CHECKING:
+    from tuning.data.recordings import Recording
 
 PAPER_SAMPLES = 11_358
 Seed = Annotated[int, Option(min=0, max=2**31, help="The same seed gives the same result.")]
@@ -74,18 +78,67 @@ def tune(
     ray_address: Annotated[str | None, Option(help="HOST:PORT of a Ray cluster's head.")] = None,
 ) -> None:
     """Tune a controller on recordings, and write its bundle."""
-    from tuning.data.recordings import load_recordings
-    from tuning.report.recordings import cautions
-
     arm = load_rig(rig)
-    recordings = load_recordings(paths, arm)
-    for caution in cautions(recordings, arm):
-        note(caution)
+    recordings = _read(paths, arm)
     from tuning.search import tuner
 
     options = tuner.Options(recipe, valves, aggregate, trials, seed, resume, ray_address)
     scores = tuner.tune(recordings, arm, options, output).provenance.scores
     print(wrap(f"Wrote {output}: the best of {trials} trials, score {min(scores):.2f}"))
+
+
+def baseline(
+    kind: Annotated[Name, Argument(help="Which one.")],
+    paths: Annotated[list[Path], Argument(help="CSV files, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", help="The bundle to write.")],
+    rig: RigOption = None,
+    budget: Annotated[
+        str, Option(help="How long to train: default, paper, or a number of steps.")
+    ] = "default",
+    seed: Seed = 0,
+) -> None:
+    """Train a baseline on recordings, and write its bundle."""
+    arm, chosen = load_rig(rig), KINDS[kind]
+    steps, train = chosen.steps(budget), chosen.trainer()
+    from tuning.baselines.job import train_baseline
+
+    train_baseline(kind, train, _read(paths, arm), arm, steps, seed, output)
+    print(wrap(f"Wrote {output}: {chosen.title}, after {steps} steps"))
+
+
+def octopus(
+    task: Annotated[Literal["reach", "gravity", "tip", "obstacle"], Argument(help="Which one.")],
+    report: Annotated[
+        Path | None,
+        Option(help="The page with the curve and the animation. By default, octopus-TASK.html."),
+    ] = None,
+    episodes: Annotated[
+        int | None, Option(min=1, max=10_000, help="To learn for. The default suits the task.")
+    ] = None,
+    explore: Annotated[
+        Literal["bound", "thompson", "epsilon"], Option(help="How to choose while learning.")
+    ] = "bound",
+    compartments: Annotated[int, Option(help="Of the arm.")] = 10,
+    seed: Seed = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Learn a task of the simulated octopus arm, by GPTD."""
+    from tuning.octopus.learn import learn, reviews
+    from tuning.octopus.world import TASKS, World
+
+    report = _page(report or Path(f"octopus-{task}.html"))
+    world, episodes = World(TASKS[task], compartments), episodes or TASKS[task].episodes
+    with progress("Learning", 1 + len(reviews(episodes))) as advance:
+        lesson = learn(
+            world, episodes, explore, seed,
+            lambda test: advance(f"{test.succeeded.mean():.0%} after {test.episodes} episodes"),
+        )  # fmt: skip
+    from tuning.report.octopus import describe_lesson, write_page
+
+    facts, text = describe_lesson(lesson)
+    print_json(facts) if as_json else print(text)
+    write_page(task, lesson, text, report)
+    note(f"Wrote {report}")
 
 
 def models(
@@ -115,25 +168,52 @@ def models(
 
 def evaluate(
     bundles: Annotated[list[Path], Argument(help="The bundles to compare.")],
-    report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
+    report: Annotated[
+        Path | None, Option(help="Write an HTML report here, with CSV and JSON beside it.")
+    ] = None,
     rig: Annotated[Path | None, Option(help="A rig.toml. The default is the bundles' own.")] = None,
-    arm: Arm = "builtin",
+    arm: Annotated[
+        str | None, Option(help="Run on this simulated arm. The default is builtin.")
+    ] = None,
+    surrogate: Annotated[
+        list[Path] | None, Option(help="Run on a model of these recordings. May be repeated.")
+    ] = None,
+    robot: Annotated[
+        str | None, Option(help="Run on the real arm, at [USER@]HOST or 'local'.")
+    ] = None,
+    journal: Annotated[Path, Option(help="Where the real arm's runs are kept.")] = Path(
+        "robot.runs"
+    ),
+    resume: Annotated[bool, Option("--resume", help="Go on with the journal's runs.")] = False,
     seed: Seed = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the paper's experiments on the simulated arm."""
-    from tuning.evaluate import evaluate_bundles
+    """Run the paper's experiments, and compare bundles."""
+    from tuning import evaluate as experiments
     from tuning.report.table import as_facts, as_text
 
-    if report and any(report.resolve() == bundle.resolve() for bundle in bundles):
-        raise UserError("--report names one of the bundles. Choose another file.")
-    evaluations = evaluate_bundles(bundles, load_rig(rig) if rig else None, arm, seed)
-    print_json(as_facts(evaluations)) if as_json else print(as_text(evaluations))
+    if sum(map(bool, [arm, surrogate, robot])) > 1:
+        raise UserError("--arm, --surrogate and --robot each say where to run. Give one of them.")
+    if resume and not robot:
+        raise UserError("--resume is for runs on the real arm. Give --robot too.")
+    report = report and _page(report)
+    entrants = experiments.load_entrants(bundles, load_rig(rig) if rig else None)
+    if robot:
+        from tuning.on_robot import on_robot
+
+        comparison = on_robot(entrants, robot, rig, journal, resume)
+    elif surrogate:
+        from tuning.data.recordings import all_runs
+
+        runs = all_runs(_read(surrogate, entrants[0].bundle.rig))
+        comparison = experiments.on_surrogate(entrants, runs, seed)
+    else:
+        comparison = experiments.on_simulated_arm(entrants, arm or "builtin", seed)
+    print_json(as_facts(comparison)) if as_json else print(as_text(comparison))
     if report:
         from tuning.report.html import write_report
 
-        write_report(evaluations, report)
-        note(f"Wrote {report}")
+        note(f"Wrote {', '.join(map(str, write_report(comparison, report)))}")
 
 
 def demo(
@@ -169,3 +249,20 @@ def virtual_rig(
     from tuning.virtual.serve import serve
 
     serve(VirtualRig(load_setup(rig), emulate, seed), port_link, inject or [])
+
+
+def _page(report: Path) -> Path:
+    if report.is_dir() or report.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--report is '{report}'. Name an .html file.")
+    return report
+
+
+def _read(paths: list[Path], rig: Rig) -> list["Recording"]:
+    """Recordings to learn from, with a word on what they lack."""
+    from tuning.data.recordings import load_recordings
+    from tuning.report.recordings import cautions
+
+    recordings = load_recordings(paths, rig)
+    for caution in cautions(recordings, rig):
+        note(caution)
+    return recordings

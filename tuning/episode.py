@@ -1,5 +1,6 @@
 """One closed-loop run of a controller on a plant, and the paper's measures of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from tuning.tasks import GOAL_HALF_WIDTH_CM, Task
 class Plant(Protocol):
     """An arm, or a stand-in for one. Controllers get `observe()`; only scoring reads `truth`."""
 
+    rig: Rig
     truth: Floats
 
     def reset(self, seed: int) -> None: ...
@@ -23,12 +25,13 @@ class Plant(Protocol):
 
 @dataclass(frozen=True)
 class Episode:
-    """Row t is the true state after step t's valves. A stop ends the rows early."""
+    """Row t has what step t saw, its valves, and the true state after. A stop ends the rows."""
 
     rig: Rig
     task: Task
-    states: Floats
+    seen: Floats
     valves: Floats
+    states: Floats
 
     @property
     def tips(self) -> Floats:
@@ -54,7 +57,7 @@ class Episode:
 
     @property
     def stopped(self) -> bool:
-        return self.peak_kpa > self.rig.max_kpa
+        return self.peak_kpa > self.rig.max_kpa or len(self.states) < len(self.task.path)
 
     @property
     def openings_per_minute(self) -> float:
@@ -66,13 +69,24 @@ class Episode:
 
 def run_episode(controller: Controller, plant: Plant, task: Task, seed: int) -> Episode:
     rig, steps = controller.rig, len(task.path)
-    states, valves = np.empty((steps, rig.states)), np.empty((steps, rig.controls))
+    (seen, states), valves = np.empty((2, steps, rig.states)), np.empty((steps, rig.controls))
     plant.reset(seed)
     controller.reset()
     for step in range(steps):
-        valves[step] = controller.step(plant.observe(), task.path[step:])
+        seen[step] = observation = plant.observe()
+        valves[step] = controller.step(observation, task.path[step:])
         plant.advance(valves[step])
         states[step] = plant.truth
     over = np.flatnonzero(states[:, : rig.chambers].max(axis=1) > rig.max_kpa)
     end = over[0] + 1 if len(over) else steps
-    return Episode(rig, task, states[:end], valves[:end])
+    return Episode(rig, task, seen[:end], valves[:end], states[:end])
+
+
+def run_tasks(
+    controller: Controller, plants: Sequence[Plant], tasks: Sequence[Task]
+) -> list[Episode]:
+    """The plants take turns."""
+    return [
+        run_episode(controller, plants[seed % len(plants)], task, seed)
+        for seed, task in enumerate(tasks)
+    ]

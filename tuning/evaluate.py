@@ -1,7 +1,7 @@
 """The paper's experiments: its 40 targets, its 18 far ones, and its four paths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,21 @@ import numpy as np
 from controller import Controller
 from controller.bundle import Bundle, load_bundle
 from controller.rig import Rig
-from controller.terminal import progress
+from controller.terminal import note, printable, progress
 from tuning import tasks
+from tuning.data.coverage import check_enough
+from tuning.data.recordings import Run
 from tuning.episode import Episode, Plant, run_episode
+from tuning.models.prediction import PREDICTION_S
+from tuning.models.surrogate import the_best
 from tuning.sim.catalogue import named_arm
 
+PLANTS = {
+    "simulated": "the simulated arm",
+    "surrogate": "the surrogate",
+    "virtual": "the virtual rig",
+    "real": "the real arm",
+}
 TASK_SETS = {
     "task_space": tasks.task_space,
     "out_of_distribution": tasks.out_of_distribution,
@@ -22,10 +32,24 @@ TASK_SETS = {
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Entrant:
     name: str
+    path: Path
     bundle: Bundle
+    controller: Controller
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    entrant: Entrant
     episodes: dict[str, list[Episode]]  # for each of TASK_SETS
+
+
+@dataclass(frozen=True)
+class Comparison:
+    plant: str  # one of PLANTS
+    about: str  # the plant, more fully
+    evaluations: list[Evaluation]
 
 
 def seeded_tasks(rig: Rig, seed: int) -> dict[str, list[tuple[tasks.Task, int]]]:
@@ -44,18 +68,45 @@ def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str
     }
 
 
-def evaluate_bundles(
-    paths: Sequence[Path], rig: Rig | None, arm: str, seed: int
-) -> list[Evaluation]:
-    """On the simulated arm of `rig`, or of the first bundle's rig."""
+def load_entrants(paths: Sequence[Path], rig: Rig | None) -> list[Entrant]:
+    """All must fit `rig`, or the first one's."""
     rig = rig or load_bundle(paths[0]).rig
-    controllers = [Controller.load(path, rig) for path in paths]
     names_differ = len({path.stem for path in paths}) == len(paths)
+    return [
+        Entrant(
+            printable(path.stem if names_differ else str(path)),
+            path,
+            load_bundle(path),
+            Controller.load(path, rig),
+        )
+        for path in paths
+    ]
+
+
+def compare(entrants: Sequence[Entrant], plant: Plant, seed: int) -> list[Evaluation]:
     evaluations = []
-    with progress("Evaluating", len(paths)) as advance:
-        for path, controller in zip(paths, controllers, strict=True):
-            episodes = run_experiments(controller, named_arm(arm, rig), seed)
-            name = path.stem if names_differ else str(path)
-            evaluations.append(Evaluation(name, load_bundle(path), episodes))
+    with progress("Evaluating", len(entrants)) as advance:
+        for entrant in entrants:
+            evaluations.append(
+                Evaluation(entrant, run_experiments(entrant.controller, plant, seed))
+            )
             advance("")
     return evaluations
+
+
+def on_simulated_arm(entrants: Sequence[Entrant], arm: str, seed: int) -> Comparison:
+    plant = named_arm(arm, entrants[0].bundle.rig)
+    return Comparison("simulated", f"the simulated arm '{arm}'", compare(entrants, plant, seed))
+
+
+def on_surrogate(entrants: Sequence[Entrant], runs: Sequence[Run], seed: int) -> Comparison:
+    rig = entrants[0].bundle.rig
+    check_enough(runs, rig)
+    note("Learning the arm")
+    surrogate, _ = the_best(runs, rig, seed)
+    (plant,) = replace(surrogate, is_ensemble=False).arms(rig)
+    about = (
+        f"a surrogate: {surrogate.family}, learned from the recordings, which predicts the tip "
+        f"{PREDICTION_S:g} s ahead to {surrogate.error_cm:.2f} cm"
+    )
+    return Comparison("surrogate", about, compare(entrants, plant, seed))

@@ -10,7 +10,7 @@ from controller.rig import Rig
 GOAL_HALF_WIDTH_CM = 1.0
 
 _WIDEST_X_AT_Y = {25: 9, 27: 9, 29: 7, 31: 5, 33: 3, 35: 1}
-_TASK_SPACE = [(x, y) for y, most in _WIDEST_X_AT_Y.items() for x in range(-most, most + 1, 2)]
+TASK_SPACE = [(x, y) for y, most in _WIDEST_X_AT_Y.items() for x in range(-most, most + 1, 2)]
 _FAR = [(13, 25), (13, 27), (13, 29), (11, 31), (9, 33), (7, 35), (5, 37), (3, 39), (1, 39)]
 # Ten of the task space's 40, spread over its edges and its middle.
 _TUNING_X_AT_Y = {25: (-7, -1, 5), 27: (-3, 9), 29: (-7, 3), 31: (5,), 33: (-3,), 35: (1,)}
@@ -33,7 +33,12 @@ def tuning_tasks(rig: Rig) -> list[Task]:
 
 
 def task_space(rig: Rig) -> list[Task]:
-    return _reach(_TASK_SPACE, 50, rig)
+    return _reach(TASK_SPACE, 50, rig)
+
+
+def test_tasks(rig: Rig) -> list[Task]:
+    """The rest of the task space."""
+    return _reach([target for target in TASK_SPACE if target not in _TUNING], 50, rig)
 
 
 def out_of_distribution(rig: Rig) -> list[Task]:
@@ -46,13 +51,13 @@ def tracking(rig: Rig) -> list[Task]:
     sine, cosine = np.sin(angle), np.cos(angle)
     curves = [(7 * (1 - cosine), 24 + 5 * sine), (7 * sine, 29 - 5 * cosine)]
     return [
-        Task(_scale(rig) * np.column_stack([side * x, y])) for x, y in curves for side in (-1, 1)
+        Task(scale(rig) * np.column_stack([side * x, y])) for x, y in curves for side in (-1, 1)
     ]
 
 
 def _reach(targets: list[tuple[int, int]], seconds: float, rig: Rig) -> list[Task]:
-    return [Task(_scale(rig) * np.tile(target, (rig.steps(seconds), 1))) for target in targets]
+    return [Task(scale(rig) * np.tile(target, (rig.steps(seconds), 1))) for target in targets]
 
 
-def _scale(rig: Rig) -> float:
+def scale(rig: Rig) -> float:
     return rig.length_cm / Rig().length_cm

@@ -37,10 +37,7 @@ def _made_up(rig: Rig, layers: int, width: int, horizon: int) -> Bundle:
     problem = random_problem(rig, width, horizon, layers=layers)
     planner = PlannerSettings(horizon=horizon, iterations=10, tolerance=1e-3, cost=problem.cost())
     policy = MpcPolicy(problem.weights(), MpcSettings(planner=planner, valves="pulse"))
-    origin = Provenance(
-        software="", recipe="", aggregate="", seed=0, data=[], samples=0, surrogate_error_cm=0,
-        scores=[], parameters={},
-    )  # fmt: skip
+    origin = Provenance(software="", recipe="", seed=0, data=[], samples=0)
     return Bundle(rig, policy, origin, [])
 
 
@@ -52,7 +49,7 @@ def _measure(path: Path) -> Row:
         start = time.perf_counter()
         valves = controller.step(seen, target)
         seconds.append(time.perf_counter() - start)
-        seen = controller.predict(seen, valves)[0]
+        seen = controller.predict(seen, valves)[0] if controller.has_model else seen
         seen[: rig.chambers] = seen[: rig.chambers].clip(rig.min_kpa + 1, rig.ceiling_kpa)
     # The core refuses this at once, so all that is left is the call.
     refused = partial(controller.step, np.full(rig.states, np.nan), target)

@@ -102,22 +102,22 @@ def stop(rig: SetupOption = None) -> None:
 
 
 def _run(request: messages.Request, rig: Path | None, wait: bool) -> None:
-    setup = load_setup(rig)
+    shown = time.monotonic()
+
+    def show(words: str) -> None:
+        nonlocal shown
+        if time.monotonic() > shown + PROGRESS_S:
+            note(words)
+            shown = time.monotonic()
+
     try:
-        with connect(setup) as client:
-            number, shown = client.ask(request, int), time.monotonic()
-            while (
-                (job := client.status().job) and job.number == number and wait and not job.is_over
-            ):
-                if time.monotonic() > shown + PROGRESS_S:
-                    note(job.progress)
-                    shown = time.monotonic()
-                time.sleep(0.2)
+        with connect(load_setup(rig)) as client:
+            number = client.ask(request, int)
+            job = client.finish(number, show) if wait else client.status().job
     except KeyboardInterrupt:
         stop(rig)
         raise
-    if not job or job.number != number:
-        raise UserError("another job has taken this one's place. See `softarm status`.")
+    assert job
     if job.has_failed:
         raise UserError(f"{job.title} ended early: {job.progress}")
     print(wrap(f"Done: {job.progress}." if job.is_over else f"Started {job.title}."))

@@ -3,7 +3,7 @@
 import contextlib
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any, cast
 
 import msgspec
@@ -13,9 +13,9 @@ from controller.errors import UserError
 from controller.link.protocol import Message
 from controller.link.session import Statistics
 from controller.service import messages
-from controller.service.messages import BoardCommand, GetStatus, Reply, Request, Status
+from controller.service.messages import BoardCommand, GetStatus, JobStatus, Reply, Request, Status
 
-TIMEOUT_S = 10.0
+TIMEOUT_S, POLL_S = 10.0, 0.2
 
 
 class NotRunning(UserError):
@@ -27,13 +27,7 @@ class Client:
         self._reader, self._writer = reader, writer
 
     def ask(self, request: Request, kind: Any = Any) -> Any:
-        try:
-            messages.send(self._writer, request)
-            reply = messages.receive(self._reader, Reply)
-        except TimeoutError:
-            raise UserError("the service does not answer. See `journalctl -u softarm`.") from None
-        except (EOFError, ConnectionError):
-            raise UserError("the connection to the service broke off.") from None
+        reply = self._exchange(request)
         if reply.error is not None:
             raise UserError(reply.error)
         try:
@@ -43,6 +37,27 @@ class Client:
 
     def status(self) -> Status:
         return cast(Status, self.ask(GetStatus(), Status))
+
+    def finish(self, number: int, on_progress: Callable[[str], object] = len) -> JobStatus:
+        """Waits for a job to end."""
+        while (job := self.status().job) and job.number == number:
+            if job.is_over:
+                return job
+            on_progress(job.progress)
+            self.sleep(POLL_S)
+        raise UserError("another job has taken this one's place. See `softarm status`.")
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def _exchange(self, request: Request) -> Reply:
+        try:
+            messages.send(self._writer, request)
+            return cast(Reply, messages.receive(self._reader, Reply))
+        except TimeoutError:
+            raise UserError("the service does not answer. See `journalctl -u softarm`.") from None
+        except (EOFError, ConnectionError):
+            raise UserError("the connection to the service broke off.") from None
 
 
 def open_socket(setup: Setup) -> socket.socket:

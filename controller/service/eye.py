@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from typing import Protocol
 
 import msgspec
 
@@ -13,6 +14,7 @@ from controller.config import Setup
 from controller.service import messages
 
 START_S, HUNG_S, RETRY_S = 15.0, 2.0, 2.0
+SLOW = "the camera is too slow, or hung."
 
 
 class Look(msgspec.Struct):
@@ -26,6 +28,15 @@ class Sight(msgspec.Struct):
     problem: str | None = None
     picture: bytes = b""
     is_last: bool = False
+
+
+class Looking(Protocol):
+    """An Eye, or a stand-in in simulated time."""
+
+    def look(
+        self, timeout_s: float, may_recalibrate: bool = False, picture: bool = False
+    ) -> Sight: ...
+    def close(self) -> None: ...
 
 
 class Eye:
@@ -76,7 +87,7 @@ class Eye:
     def _receive(self, timeout_s: float) -> Sight | None:
         if not select.select([self._line], [], [], timeout_s)[0]:
             if self._patience_s == HUNG_S:
-                self._problem = "the camera is too slow, or hung."
+                self._problem = SLOW
             if time.monotonic() > self._answer_by:
                 self._fail("the camera hung, and is being restarted. Check its cable.")
             return None

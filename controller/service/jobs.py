@@ -12,6 +12,7 @@ from controller.babble import RUN_S, Babbler
 from controller.config import Setup
 from controller.errors import UserError
 from controller.rig import Rig
+from controller.service.messages import Trace
 
 # Yields the valves and a word on progress, and returns the outcome. The first yield only primes it.
 Job = Generator[tuple[Floats, str], Floats, str]
@@ -62,6 +63,18 @@ def move(controller: Controller, path: Floats, hold_s: float) -> Job:
     for _ in range(round(hold_s / rig.period_s)):
         seen = yield controller.step(seen, path[-1]), f"holding, {error_cm(path[-1]):.2f} cm off"
     return f"the tip is at ({seen[-2]:.2f}, {seen[-1]:.2f}), {error_cm(path[-1]):.2f} cm off"
+
+
+def experiment(controller: Controller, path: Floats, trace: Trace) -> Job:
+    controller.reset()
+    seen = yield np.zeros(controller.rig.controls), ""
+    for step in range(len(path)):
+        valves = controller.step(seen, path[step:])
+        trace.seen.append(seen.tolist())
+        trace.valves.append(valves.tolist())
+        seen = yield valves, f"period {step + 1} of {len(path)}"
+    trace.seen.append(seen.tolist())
+    return f"the tip ended {math.dist(seen[-2:], path[-1]):.2f} cm off"
 
 
 def home(rig: Rig) -> Job:

@@ -20,7 +20,7 @@ from controller.config import Setup
 from controller.errors import UserError
 from controller.link.board import ValveBoard
 from controller.link.protocol import Message, State
-from controller.service.eye import Eye, Sight
+from controller.service.eye import Looking, Sight
 from controller.service.jobs import Job
 from controller.service.messages import JobStatus
 from controller.service.recorder import Recorder
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 KEEP_ALIVE_S = 0.25
+POLL_ROOM_S = 0.05  # no poll begins so shortly before a period
 RECONNECT_S = 2.0
 CONSOLE_SILENT_S = 0.6
 STALE_REQUEST_S = 4.0
@@ -39,7 +40,14 @@ FRAME_SHARE, DEADLINE_SHARE, LONGEST_FRAME_S = 0.4, 0.6, 0.3
 
 
 class Loop:
-    def __init__(self, setup: Setup, board: ValveBoard, eye: Eye, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        board: ValveBoard,
+        eye: Looking,
+        recorder: Recorder,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.rig, self.board, self.eye, self.recorder = setup.rig, board, eye, recorder
         self.controller: Controller | None = None
         self.stopwatch = Stopwatch()
@@ -51,43 +59,55 @@ class Loop:
         self._job: Job | None = None
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._reconnect_at = self._console_until = 0.0
+        self._now = now
+        self._due = self._polled = now()
 
     def run(self, on_pass: Callable[[], None]) -> None:
-        """Until `is_ending`. Periods lie on a fixed grid, so lateness never adds up."""
-        period_s, due = self.rig.period_s, time.monotonic()
-        polled = due
+        """Until `is_ending`."""
         try:
             while not self.is_ending:
                 on_pass()
-                now = time.monotonic()
-                if now >= due:
-                    skipped = int((now - due) / period_s)
-                    self.stopwatch.missed_periods += skipped if self._job else 0
-                    self._guarded(self._tick, due + skipped * period_s)
-                    due, polled = due + (skipped + 1) * period_s, now
-                elif now >= polled + KEEP_ALIVE_S and due - now > 0.05:
-                    self._guarded(self._poll)
-                    polled = now
-                else:
-                    wake = polled + KEEP_ALIVE_S if due - polled > KEEP_ALIVE_S + 0.05 else due
+                if wait_s := self.advance():
                     with contextlib.suppress(queue.Empty):
-                        self._calls.get(
-                            timeout=max(wake - now, 0.001) if wake > now else due - now
-                        )()
+                        self._calls.get(timeout=wait_s)()
         finally:
-            self._end("the service ended.", has_failed=True)
-            self.board.close()
-            self.eye.close()
-            self.recorder.close()
+            self.close()
+
+    def advance(self) -> float:
+        """Does one thing that is due, or else returns the seconds until one is.
+
+        Periods lie on a fixed grid, so lateness never adds up.
+        """
+        now, period_s, due = self._now(), self.rig.period_s, self._due
+        poll_at = self._polled + KEEP_ALIVE_S
+        if now >= due:
+            skipped = int((now - due) / period_s)
+            self.stopwatch.missed_periods += skipped if self._job else 0
+            self._guarded(self._tick, due + skipped * period_s)
+            self._due, self._polled = due + (skipped + 1) * period_s, now
+        elif due - max(now, poll_at) <= POLL_ROOM_S:
+            return due - now
+        elif now < poll_at:
+            return poll_at - now
+        else:
+            self._guarded(self._poll)
+            self._polled = now
+        return 0
+
+    def close(self) -> None:
+        self._end("the service ended.", has_failed=True)
+        self.board.close()
+        self.eye.close()
+        self.recorder.close()
 
     def call(self, function: Callable[[], T]) -> T:
-        asked = time.monotonic()
+        asked = self._now()
         future: concurrent.futures.Future[T] = concurrent.futures.Future()
 
         def run() -> None:
             try:
                 # Whoever asked may have given up, and nothing may move unexpectedly.
-                if time.monotonic() - asked > STALE_REQUEST_S and function != self.stop:
+                if self._now() - asked > STALE_REQUEST_S and function != self.stop:
                     raise UserError("the service was too busy. Try again.")
                 future.set_result(function())
             except UserError as error:
@@ -113,7 +133,7 @@ class Loop:
         self.state = self.board.arm()
         next(job)
         self._job, self._needs_markers = job, needs_markers
-        self._started = self._seen_at = time.monotonic()
+        self._started = self._seen_at = self._now()
         self.job_status = JobStatus(self.job_status.number + 1 if self.job_status else 1, title)
         self.recorder.begin(title.split()[0])
         log.info("%s", title)
@@ -134,7 +154,7 @@ class Loop:
             self.check_idle()
         answer = self.board.channel.request(word, *numbers)
         if self._console_until or (word, answer.word) == ("arm", "ok"):
-            self._console_until = time.monotonic() + CONSOLE_SILENT_S
+            self._console_until = self._now() + CONSOLE_SILENT_S
         if word == "limits":
             self.board.about()
         return answer
@@ -161,7 +181,7 @@ class Loop:
             self._end(str(error), has_failed=True)
 
     def _poll(self) -> None:
-        now = time.monotonic()
+        now = self._now()
         if not self.board.channel.is_open:
             if self._job:
                 raise UserError("the link to the board broke.")
@@ -181,25 +201,25 @@ class Loop:
             self.look()
             self._poll()
             return
-        self.stopwatch.lateness.append(time.monotonic() - due)
+        self.stopwatch.lateness.append(self._now() - due)
         self._poll()  # before the frame, which then is as fresh as can be
         sight, observation = self.look(), self.observation()
         valves, status = np.zeros(self.rig.controls), self.job_status
         assert status
         if not sight.problem or not self._needs_markers:
-            self._seen_at = time.monotonic()
+            self._seen_at = self._now()
             try:
                 valves, status.progress = self._job.send(observation)
             except StopIteration as end:
                 self._end(end.value, has_failed=False)
                 return
-            self.stopwatch.solve.append(time.monotonic() - self._seen_at)
-        elif time.monotonic() - self._seen_at > BLIND_S:
+            self.stopwatch.solve.append(self._now() - self._seen_at)
+        elif self._now() - self._seen_at > BLIND_S:
             raise UserError(sight.problem)
         elif self.controller:
             self.controller.reset()  # its prediction assumed no pause
 
-        now = time.monotonic()
+        now = self._now()
         if now - due > DEADLINE_SHARE * self.rig.period_s:
             self.stopwatch.missed_periods += 1
             valves = np.zeros(self.rig.controls)

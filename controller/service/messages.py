@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from controller.errors import UserError
 
 MAX_BYTES = 65_000_000  # a bundle, and a little more
-MAX_WAYPOINTS = 1_000_000
+MAX_WAYPOINTS, MAX_EXPERIMENT = 1_000_000, 10_000
 _LENGTH = struct.Struct(">I")
 RecordingName = Annotated[str, Meta(pattern=r"\A[a-z0-9-]{1,80}\.csv\Z")]
 Word = Annotated[int, Meta(ge=0, lt=2**16)]
@@ -62,6 +62,24 @@ class Rollback(Request):
     pass
 
 
+class Borrow(Request):
+    """Vet a bundle and keep it for experiments. The active one stays active."""
+
+    content: bytes
+    sha256: str
+
+
+class Experiment(Request):
+    """Run the borrowed bundle for one period at each waypoint, from wherever the arm is."""
+
+    sha256: str
+    path: Annotated[list[tuple[float, float]], Meta(min_length=1, max_length=MAX_EXPERIMENT)]
+
+
+class GetTrace(Request):
+    """Of the last experiment."""
+
+
 class ListRecordings(Request):
     pass
 
@@ -79,6 +97,7 @@ class MarkPulled(Request):
 AnyRequest = (
     GetStatus | Stop | Home | Move | Record | BoardCommand | Snapshot
     | Push | Rollback | ListRecordings | ReadRecording | MarkPulled
+    | Borrow | Experiment | GetTrace
 )  # fmt: skip
 
 
@@ -112,6 +131,14 @@ class Status(Struct):
     kpa: list[float]
     tip_cm: list[float] | None
     timing: Timing
+    is_virtual: bool
+
+
+class Trace(Struct):
+    """What an experiment saw, and the valves that followed each sight but the last."""
+
+    seen: list[list[float]] = []
+    valves: list[list[float]] = []
 
 
 class StoredRecording(Struct):

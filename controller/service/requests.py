@@ -19,8 +19,15 @@ class Requests:
     def __init__(self, setup: Setup, loop: Loop, switch: Switch, archive: Archive) -> None:
         self._setup, self._loop, self._switch, self._archive = setup, loop, switch, archive
         self.throttling: list[str] = []
+        self._trace = m.Trace()
 
-    def handle(self, request: m.AnyRequest) -> Any:
+    def answer(self, request: m.AnyRequest) -> m.Reply:
+        try:
+            return m.Reply(self._handle(request))
+        except (UserError, OSError) as error:
+            return m.Reply(error=str(error))
+
+    def _handle(self, request: m.AnyRequest) -> Any:
         loop, rig = self._loop, self._setup.rig
         match request:
             case m.GetStatus():
@@ -42,6 +49,12 @@ class Requests:
                 return self._switch.push(content, sha256)
             case m.Rollback():
                 return self._switch.roll_back()
+            case m.Borrow(content, sha256):
+                return self._switch.borrow(content, sha256)
+            case m.Experiment():
+                return self._experiment(request)
+            case m.GetTrace():
+                return self._trace
             case m.ListRecordings():
                 return self._archive.list()
             case m.ReadRecording(name, offset):
@@ -69,6 +82,7 @@ class Requests:
             kpa=list(state.kpa) if state else [],
             tip_cm=sight.cm[-2:] if sight.cm else None,
             timing=loop.stopwatch.summary(),
+            is_virtual=self._setup.camera.source.startswith("virtual:"),
         )
 
     def _move(self, request: m.Move) -> int:
@@ -84,6 +98,21 @@ class Requests:
 
         title = "goto {:g} {:g}".format(*path[0]) if len(path) == 1 else "follow"
         return loop.call(lambda: loop.start(title, make_job))
+
+    def _experiment(self, request: m.Experiment) -> int:
+        path = np.array(request.path)
+        jobs.check_reach(path, self._setup)
+
+        def make_job() -> jobs.Job:
+            if (controller := self._switch.borrowed.get(request.sha256)) is None:
+                raise UserError(
+                    "the service no longer has that bundle: it was restarted, or another "
+                    "evaluation is running."
+                )
+            self._trace = m.Trace()
+            return jobs.experiment(controller, path, self._trace)
+
+        return self._loop.call(lambda: self._loop.start("experiment", make_job))
 
     def _snapshot(self) -> bytes:
         self._loop.check_idle()

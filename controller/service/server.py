@@ -61,7 +61,7 @@ def _listening(path: Path, requests: Requests) -> Iterator[None]:
         try:
             while True:
                 request = messages.receive(reader, messages.AnyRequest)
-                messages.send(writer, _answer(requests, request))
+                messages.send(writer, requests.answer(request))
         except UserError as error:  # what follows a malformed message cannot be trusted
             messages.send(writer, Reply(error=str(error)))
 
@@ -73,13 +73,6 @@ def _listening(path: Path, requests: Requests) -> Iterator[None]:
             raise UserError(f"the service is already running, at {path}.") from None
         with serving(path, converse, IDLE_CLIENT_S):
             yield
-
-
-def _answer(requests: Requests, request: messages.AnyRequest) -> Reply:
-    try:
-        return Reply(requests.handle(request))
-    except (UserError, OSError) as error:
-        return Reply(error=str(error))
 
 
 def _notify(state: str) -> None:

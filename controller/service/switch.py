@@ -22,6 +22,7 @@ class Switch:
         self.lock = threading.Lock()  # held during a change, when no job may start
         self.active: str | None = None
         self.problem: str | None = NO_BUNDLE
+        self.borrowed: dict[str, Controller] = {}  # the last one, by its file's hash
 
     def load_active(self) -> None:
         """At start-up. An active bundle that no longer loads gives way to the one before."""
@@ -45,6 +46,16 @@ class Switch:
             self._loop.call(self._loop.check_idle)
             try:
                 return self._activate([self._shelf.stage(content, sha256), *self._history()])
+            finally:
+                self._shelf.tidy()
+
+    def borrow(self, content: bytes, sha256: str) -> None:
+        with self.lock:
+            self._loop.call(self._loop.check_idle)
+            try:
+                path = self._shelf.path(self._shelf.stage(content, sha256))
+                vet.vet_apart(path, self._rig)
+                self.borrowed = {sha256: Controller.load(path, self._rig)}
             finally:
                 self._shelf.tidy()
 
@@ -73,7 +84,7 @@ class Switch:
                 target = seen[-2:] * 1.1
                 vet.slowest_step_s(controller, [(seen, target)])
                 valves = controller.step(seen, target)
-                if not np.isfinite(controller.predict(seen, valves)).all():
+                if controller.has_model and not np.isfinite(controller.predict(seen, valves)).all():
                     raise UserError("the bundle's model fails on the arm's present state.")
 
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controller.arrays import Floats32
+from controller.arrays import Floats, Floats32
 from controller.model import ACTIVATIONS, Activation, Weights
 from tuning.data.recordings import Run
 from tuning.models import backprop
@@ -43,7 +43,10 @@ class Transitions:
     def of(cls, runs: Sequence[Run], seen: Sequence[Run] | None = None) -> "Transitions":
         """Runs of states. The inputs may come from `seen`, the same runs with noise."""
         inputs = np.vstack([np.hstack([run.observations, run.valves])[:-1] for run in seen or runs])
-        changes = np.vstack([np.diff(run.observations, axis=0) for run in runs])
+        return cls.standardised(inputs, np.vstack([np.diff(r.observations, axis=0) for r in runs]))
+
+    @classmethod
+    def standardised(cls, inputs: Floats, changes: Floats) -> "Transitions":
         # The floors keep a column that barely varies from being blown up.
         in_mean, in_std = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 0.1)
         out_mean, out_std = changes.mean(axis=0), np.maximum(changes.std(axis=0), 0.01)
@@ -59,6 +62,12 @@ class Transitions:
 
 
 def train(data: Transitions, training: Training, seed: int) -> Weights:
+    pairs = [(layer[:-1].T, layer[-1]) for layer in fit_layers(data, training, seed)]
+    return Weights.pack(data.in_scaling, data.out_scaling, pairs, training.activation)
+
+
+def fit_layers(data: Transitions, training: Training, seed: int) -> list[Floats32]:
+    """Each layer's (inputs + 1) x outputs matrix, whose last row is the bias."""
     rng = np.random.default_rng(seed)
     (samples, inputs), states = data.inputs.shape, data.targets.shape[1]
     sizes = np.array([inputs, *training.hidden, states])
@@ -88,5 +97,4 @@ def train(data: Transitions, training: Training, seed: int) -> Weights:
         step += len(batches)
         if not np.isfinite(parameters).all():
             raise Diverged
-    pairs = [(layer[:-1].T, layer[-1]) for layer in layers]
-    return Weights.pack(data.in_scaling, data.out_scaling, pairs, training.activation)
+    return layers

@@ -85,7 +85,7 @@ def the_papers(runs: Sequence[Run], rig: Rig, seed: int) -> Surrogate:
     data = Transitions.of(kept)
     weights = train(data, space.paper_surrogate(data), seed)
     error_cm = errors_by_horizon(mlp_predictor(weights, View(), rig), left_out, rig)[-1]
-    learned = Learned(weights, View(), _homes(runs, rig))
+    learned = Learned(weights, View(), homes_of(runs, rig))
     return Surrogate(learned, sensors_of(runs, rig), float(error_cm), is_ensemble=False)
 
 
@@ -100,12 +100,12 @@ def the_best(runs: Sequence[Run], rig: Rig, seed: int) -> tuple[Surrogate, Fit |
         for predictor in (mlp_predictor(weights, view, rig), by_physics)
     )
     if physical_cm > PHYSICAL_HANDICAP * mlp_cm:
-        return Surrogate(Learned(weights, view, _homes(runs, rig)), sensors, mlp_cm, True), None
+        return Surrogate(Learned(weights, view, homes_of(runs, rig)), sensors, mlp_cm, True), None
     fit = physical.fit_physical(runs, rig)
     return Surrogate(physical.with_all_markers(fit.constants, rig), sensors, physical_cm, True), fit
 
 
-def _homes(runs: Sequence[Run], rig: Rig) -> Floats:
+def homes_of(runs: Sequence[Run], rig: Rig) -> Floats:
     """The recorded observations that are nearest to straight and drained."""
     observations = np.vstack([run.observations for run in runs])
     aside = np.abs(observations[:, rig.chambers :: 2]).max(axis=1)

@@ -6,33 +6,66 @@ from typing import Any
 import msgspec
 
 from controller import Controller
-from controller.bundle import load_bundle
+from controller.baselines import ServoPolicy
+from controller.bundle import Bundle, load_bundle
+from controller.mpc import MpcPolicy
 from controller.rig import Rig
 from controller.terminal import wrap
+from tuning.baselines.kinds import KINDS
+
+
+def title_of(bundle: Bundle) -> str:
+    recipe = bundle.provenance.recipe
+    if isinstance(bundle.policy, MpcPolicy):
+        return f"MPC of the {recipe} recipe, with {bundle.policy.settings.valves} valves"
+    return f"The baseline {KINDS[recipe].title if recipe in KINDS else recipe}"
+
+
+def making_of(bundle: Bundle) -> str:
+    origin = bundle.provenance
+    steps = origin.parameters.get("steps")
+    return (
+        f"Seed {origin.seed}, {f'{steps} steps' if steps else f'{len(origin.scores)} trials'}, "
+        f"on {origin.samples} samples in {len(origin.data)} file(s)"
+    )
 
 
 def describe_bundle(path: Path, rig: Rig | None) -> tuple[dict[str, Any], str]:
     """The facts, and the same for reading."""
     Controller.load(path, rig)
     bundle = load_bundle(path)
-    model, settings, origin = bundle.policy.model, bundle.policy.settings, bundle.provenance
+    policy, origin = bundle.policy, msgspec.to_builtins(bundle.provenance)
+    del origin["tips_cm"]
+    if isinstance(policy, MpcPolicy):
+        hidden, activation, settings = (
+            policy.model.hidden,
+            str(policy.model.activation),
+            policy.settings,
+        )
+        details = {"view": policy.view, "settings": settings}
+        planner = [
+            f"Planner: {settings.planner.horizon} periods ahead, anew every {settings.replan_every}"
+        ]
+    else:
+        network = policy.inverse if isinstance(policy, ServoPolicy) else policy.scores
+        hidden, activation, details, planner = network.sizes[1:-1], network.activation, {}, []
     facts = {
+        "kind": title_of(bundle),
         "rig": msgspec.to_builtins(bundle.rig),
-        "model": {"hidden": model.hidden, "activation": model.activation},
-        "view": msgspec.to_builtins(bundle.policy.view),
-        "settings": msgspec.to_builtins(settings),
-        "provenance": msgspec.to_builtins(origin),
+        "model": {"hidden": hidden, "activation": activation},
+        **msgspec.to_builtins(details),
+        "provenance": origin,
         "self_tests_passed": len(bundle.self_test),
     }
     lines = [
-        f"{path}: a model predictive controller, with {settings.valves} valves",
+        f"{path}: {title_of(bundle)}",
         f"Rig: {bundle.rig.modules} module(s), {bundle.rig.markers} markers, a period of "
         f"{bundle.rig.period_s:g} s, at most {bundle.rig.max_kpa:g} kPa",
-        f"Model: {' x '.join(map(str, model.hidden))} {model.activation} units",
-        f"Planner: {settings.planner.horizon} periods ahead, anew every {settings.replan_every}",
-        f"Tuned: {origin.recipe} recipe, seed {origin.seed}, {len(origin.scores)} trials, best "
-        f"score {min(origin.scores, default=float('nan')):.2f} on the surrogate",
-        f"Data: {origin.samples} samples from {', '.join(source.name for source in origin.data)}",
+        f"Network: {' x '.join(map(str, hidden))} {activation} units",
+        *planner,
+        f"Made: {making_of(bundle)}",
+        f"Best score on the surrogate: {min(origin['scores'], default=float('nan')):.2f}",
+        f"Data: {', '.join(source.name for source in bundle.provenance.data)}",
         f"Self-test: {len(bundle.self_test)} checks passed",
     ]
     return facts, wrap("\n".join(lines))

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from controller.files import write_atomically
 from controller.rig import Rig
 from controller.terminal import columns, wrap
 from tuning.models.families import Ranked
 from tuning.models.prediction import PREDICTION_S
-from tuning.report.figures import error_by_horizon
+from tuning.report import drawing
 
 
 def describe_families(ranking: Sequence[Ranked], rig: Rig) -> tuple[dict[str, Any], str]:
@@ -32,5 +34,11 @@ def describe_families(ranking: Sequence[Ranked], rig: Rig) -> tuple[dict[str, An
 
 
 def write_plot(ranking: Sequence[Ranked], rig: Rig, path: Path) -> None:
-    curves = {ranked.family: ranked.errors_cm for ranked in ranking}
-    write_atomically(path, error_by_horizon(curves, rig.period_s))
+    with drawing.style():
+        figure, (axes,) = drawing.panels(1, height=4)
+        for ranked in ranking:
+            seconds = rig.period_s * np.arange(1, len(ranked.errors_cm) + 1)
+            axes.plot(seconds, ranked.errors_cm, label=ranked.family)
+        axes.set(xlabel="Horizon, s", ylabel="Mean tip error, cm", xlim=(0, None), ylim=(0, None))
+        axes.legend()
+        write_atomically(path, drawing.svg(figure))

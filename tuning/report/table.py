@@ -1,13 +1,15 @@
 """The metrics of the paper's Table I, as data and as a table."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from controller.terminal import columns, wrap
+from controller.terminal import columns
 from tuning.episode import Episode
-from tuning.evaluate import Evaluation
+from tuning.evaluate import PLANTS, Comparison, Evaluation
 
 TITLES = {"task_space": "Task space", "out_of_distribution": "Out of distribution"}
 NAME_WIDTH = 14
@@ -40,7 +42,7 @@ def summarise(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def bundle_facts(evaluation: Evaluation) -> dict[str, Any]:
     episodes = evaluation.episodes
-    facts: dict[str, Any] = {"name": evaluation.name}
+    facts: dict[str, Any] = {"name": evaluation.entrant.name}
     for name in TITLES:
         runs = [run_facts(episode) for episode in episodes[name]]
         facts[name] = {
@@ -58,8 +60,25 @@ def bundle_facts(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def as_facts(evaluations: Sequence[Evaluation]) -> dict[str, Any]:
-    return {"plant": "simulated", "bundles": [bundle_facts(item) for item in evaluations]}
+def as_facts(comparison: Comparison) -> dict[str, Any]:
+    bundles = list(map(bundle_facts, comparison.evaluations))
+    return {"plant": comparison.plant, "about": comparison.about, "bundles": bundles}
+
+
+def as_csv(comparison: Comparison) -> str:
+    """A row for each run."""
+    rows = []
+    for evaluation in comparison.evaluations:
+        # A spreadsheet would take such a name for a formula.
+        name = re.sub(r"^(?=\s*[-=+@])", "'", evaluation.entrant.name)
+        for group, episodes in evaluation.episodes.items():
+            for episode in episodes:
+                facts = run_facts(episode)
+                x, y = facts.pop("target")
+                facts |= {"mean_error_cm": episode.errors_cm.mean(), "peak_kpa": episode.peak_kpa}
+                where = {"plant": comparison.plant, "set": group, "x_cm": x, "y_cm": y}
+                rows.append({"controller": name, **where, **facts})
+    return str(pd.DataFrame(rows).to_csv(index=False, float_format="%.4f"))
 
 
 def as_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
@@ -88,10 +107,10 @@ def as_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
     ]
 
 
-def as_text(evaluations: Sequence[Evaluation]) -> str:
-    tables = []
+def as_text(comparison: Comparison) -> str:
+    tables, evaluations = [], comparison.evaluations
     for start in range(0, len(evaluations), BUNDLES_PER_TABLE):
         group = evaluations[start : start + BUNDLES_PER_TABLE]
-        names = [wrap(item.name[-NAME_WIDTH:].replace("\n", "?")) for item in group]
-        tables.append(columns([["On the simulated arm", *names], *as_rows(group)]))
+        names = [item.entrant.name[-NAME_WIDTH:] for item in group]
+        tables.append(columns([[f"On {PLANTS[comparison.plant]}", *names], *as_rows(group)]))
     return "\n\n".join(tables)

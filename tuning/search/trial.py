@@ -1,12 +1,14 @@
 """One trial: build a candidate's controller, and score it in closed loop on the surrogate."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
 from controller import Controller
+from controller.bundle import Milestone
+from controller.mpc import MpcPolicy
 from controller.rig import Rig
-from tuning.episode import run_episode
+from tuning.episode import run_tasks
+from tuning.freeze import milestone
 from tuning.models.mlp import Diverged
 from tuning.search.recipes import Candidate, Recipe, aggregator
 from tuning.tasks import tuning_tasks
@@ -26,10 +28,13 @@ class Judge:
             controller = Controller(self.recipe.policy(candidate), self.rig)
         except Diverged:
             return math.inf
-        arms = itertools.cycle(self.recipe.surrogate.arms(self.rig))
-        scores = [
-            self.recipe.score(run_episode(controller, next(arms), task, seed))
-            for seed, task in enumerate(tuning_tasks(self.rig))
-        ]
-        score = float(aggregator(self.aggregate)(scores))
+        episodes = run_tasks(
+            controller, self.recipe.surrogate.arms(self.rig), tuning_tasks(self.rig)
+        )
+        score = float(aggregator(self.aggregate)(list(map(self.recipe.score, episodes))))
         return score if math.isfinite(score) else math.inf
+
+    def review(self, candidate: Candidate, trials: int) -> tuple[MpcPolicy, Milestone]:
+        """Of a candidate that was the best of so many trials."""
+        policy = self.recipe.policy(candidate)
+        return policy, milestone(trials, policy, self.rig, self.recipe.surrogate.arms(self.rig))

@@ -1,6 +1,5 @@
 """From recordings to a bundle: learn the surrogate, search, and freeze the best candidate."""
 
-import itertools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,22 +11,21 @@ import msgspec
 import numpy as np
 from optuna.trial import BaseTrial, FixedTrial
 
-from controller import Controller
-from controller.bundle import Bundle, Check, Provenance, Source, save_bundle
+from controller.bundle import Bundle, Milestone
 from controller.errors import UserError
 from controller.mpc import MpcPolicy, Valves
 from controller.rig import Rig
 from controller.terminal import note, progress
 from tuning.data.coverage import check_enough
-from tuning.data.recordings import Recording, Run, all_runs
+from tuning.data.recordings import Recording, all_runs
+from tuning.freeze import check_output, freeze
 from tuning.models.prediction import PREDICTION_S
 from tuning.search.cluster import check_reachable, ray_session
 from tuning.search.journal import Journal, Result
 from tuning.search.recipes import RECIPES, Candidate, aggregator
 from tuning.search.trial import Judge
-from tuning.tasks import tuning_tasks
 
-SELF_TESTS = 8
+MILESTONES = 6
 Propose = Callable[[BaseTrial, int], Candidate]
 
 
@@ -68,41 +66,50 @@ def tune(recordings: Sequence[Recording], rig: Rig, options: Options, output: Pa
 
     data_bytes = sum(run.observations.nbytes + run.valves.nbytes for run in runs)
     with ray_session(options.ray_address, data_bytes) as folder:
-        results = _search(Judge(rig, recipe, options.aggregate), propose, options, journal, folder)
-    best = min(results, key=lambda result: result.score)
-    if math.isinf(best.score):
-        raise UserError("no trial gave a working model. Use more --trials, or check the data.")
-
-    policy = recipe.policy(propose(FixedTrial(best.parameters), best.number))
-    provenance = Provenance(
-        software=version("softarm"),
+        judge = Judge(rig, recipe, options.aggregate)
+        results = _search(judge, propose, options, journal, folder)
+        if not (records := _records(results)):
+            raise UserError("no trial gave a working model. Use more --trials, or check the data.")
+        reviews = _review(judge, propose, records)
+    return freeze(
+        reviews[-1][0],
+        rig,
+        recordings,
+        output,
         recipe=options.recipe,
         aggregate=options.aggregate,
         seed=options.seed,
-        data=[Source(recording.path.name, recording.sha256) for recording in recordings],
-        samples=sum(len(run.valves) for run in runs),
         surrogate_error_cm=surrogate.error_cm,
         scores=[result.score for result in results],
-        parameters=best.parameters,
+        parameters=records[-1].parameters,
+        curve=[point for _, point in reviews],
     )
-    bundle = Bundle(rig, policy, provenance, make_self_test(policy, rig, runs))
-    save_bundle(bundle, output)
-    return bundle
 
 
-def make_self_test(policy: MpcPolicy, rig: Rig, runs: Sequence[Run]) -> list[Check]:
-    observations = np.vstack([run.observations for run in runs])
-    spread = np.random.default_rng(0).choice(observations, 10 * SELF_TESTS)
-    targets = itertools.cycle(task.target for task in tuning_tasks(rig))
-    checks = Controller(policy, rig).make_checks(zip(spread, targets, strict=False))
-    return list(itertools.islice(checks, SELF_TESTS))
+def _records(results: Sequence[Result]) -> list[Result]:
+    """Of the trials that beat all before them: the first, the last, and a few between."""
+    records: list[Result] = []
+    for result in results:
+        if result.score < (records[-1].score if records else math.inf):
+            records.append(result)
+    chosen = np.linspace(0, len(records) - 1, min(len(records), MILESTONES)).round()
+    return [records[int(index)] for index in chosen]
+
+
+def _review(
+    judge: Judge, propose: Propose, records: Sequence[Result]
+) -> list[tuple[MpcPolicy, Milestone]]:
+    import ray
+
+    review, shared = ray.remote(Judge.review), ray.put(judge)
+    candidates = [(propose(FixedTrial(r.parameters), r.number), r.number + 1) for r in records]
+    return list(ray.get([review.remote(shared, *candidate) for candidate in candidates]))
 
 
 def _open_journal(
     recordings: Sequence[Recording], rig: Rig, options: Options, valves: Valves, output: Path
 ) -> Journal:
-    if output.is_dir() or any(output.resolve() == item.path.resolve() for item in recordings):
-        raise UserError(f"{output} is a folder or a recording. Name a bundle file, with -o.")
+    check_output(output, recordings)
     identity = {
         "software": version("softarm"),
         "recordings": [recording.sha256 for recording in recordings],

@@ -11,6 +11,7 @@ from controller import Controller, tools
 from controller.bundle import load_bundle
 from controller.mpc import MpcPolicy, Valves
 from controller.rig import Rig
+from tuning.baselines.kinds import KINDS
 from tuning.cli import PAPER_SAMPLES
 from tuning.data.recordings import Recording, load_recordings
 from tuning.episode import Episode
@@ -29,23 +30,32 @@ class Shelf:
     folder: Path
     real: Path
 
-    def recordings(self, arm: str, data: Data) -> list[Recording]:
+    def recordings(self, arm: str, data: Data, seed: int = 0) -> list[Recording]:
         if data == "real":
             return load_recordings([self.real], RIG)
         samples = PAPER_SAMPLES if data == "full" else RIG.steps(600)
-        files = record_babbling(self.folder / f"{arm}-{data}", named_arm(arm, RIG), samples, 0)
-        return load_recordings(files, RIG)
+        folder = self.folder / f"{arm}-{data}-{seed}"
+        return load_recordings(record_babbling(folder, named_arm(arm, RIG), samples, seed), RIG)
+
+    def bundle(
+        self, arm: str, data: Data, recipe: str, valves: Valves | None = None, seed: int = 0
+    ) -> Path:
+        """`recipe` may be a kind of baseline."""
+        source = data if data == "real" else f"{arm}-{data}"
+        path = self.folder / f"{source}-{seed}-{recipe}-{valves or 'usual'}.bundle"
+        if not path.exists():
+            verb = ["baseline", recipe] if recipe in KINDS else ["tune", "--recipe", recipe]
+            files = [item.path for item in self.recordings(arm, data, seed)]
+            options = ["-o", path, "--seed", seed, *(["--valves", valves] if valves else [])]
+            tools.run([sys.executable, "-Pm", "controller", *verb, *files, *options])
+        return path
 
     def policy(
         self, arm: str, data: Data = "full", recipe: str = "default", valves: Valves | None = None
     ) -> MpcPolicy:
-        source = data if data == "real" else f"{arm}-{data}"
-        path = self.folder / f"{source}-{recipe}-{valves or 'usual'}.bundle"
-        if not path.exists():
-            command = ["tune", *(item.path for item in self.recordings(arm, data)), "-o", path]
-            command += ["--recipe", recipe, *(["--valves", valves] if valves else [])]
-            tools.run([sys.executable, "-Pm", "controller", *command])
-        return load_bundle(path).policy
+        policy = load_bundle(self.bundle(arm, data, recipe, valves)).policy
+        assert isinstance(policy, MpcPolicy)
+        return policy
 
 
 def drive(policy: MpcPolicy, arm: str, weakened: bool = False, seed: int = 0) -> Episodes:

@@ -1,0 +1,97 @@
+"""The baselines' policies as the robot runs them: whole periods, behind the same guard as MPC."""
+
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from controller.arrays import Floats
+from controller.errors import UserError
+from controller.guard import Guard
+from controller.network import Matrix, Network, Size
+from controller.rig import Rig
+
+Gain = Annotated[float, Meta(ge=0, le=1e3)]
+FARTHEST = 1e4  # as in native/mpc.c
+
+
+class ServoPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="servo"):
+    """The AutoMPC paper's equation 5. With no gains, it is open-loop inverse kinematics."""
+
+    inverse: Network  # from a tip to the pressures
+    deadband_kpa: Gain
+    proportional: tuple[Gain, Gain] = (0.0, 0.0)
+    integral: tuple[Gain, Gain] = (0.0, 0.0)
+    clamp: Gain = 0.0  # on the summed error
+    update_every: Size = 1  # periods
+
+
+class ChoicePolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="choice"):
+    """The scores fall into equal groups, and the highest of each opens its row of `valves`."""
+
+    scores: Network  # from the observation and the target
+    valves: Matrix
+    groups: Size = 1
+
+
+class Servo:
+    def __init__(self, policy: ServoPolicy, rig: Rig) -> None:
+        sizes = policy.inverse.sizes
+        if (sizes[0], sizes[-1]) != (2, rig.chambers):
+            raise UserError("the network's sizes are not those of the rig")
+        self._policy, self._inverse, self._rig = policy, policy.inverse.function(), rig
+        self.reset()
+
+    def reset(self) -> None:
+        self._steps, self._summed, self._shift = 0, np.zeros(2), np.zeros(2)
+
+    def choose(self, observation: Floats, target: Floats) -> Floats:
+        policy = self._policy
+        if self._steps and self._steps % policy.update_every == 0:
+            error = target - observation[-2:]
+            self._shift = policy.proportional * error + policy.integral * self._summed
+            self._summed = (self._summed + error).clip(-policy.clamp, policy.clamp)
+        self._steps += 1
+        wanted = np.minimum(self._inverse(target + self._shift), self._rig.ceiling_kpa)
+        lack = wanted - observation[: self._rig.chambers]
+        return (np.multiply.outer(lack, (1, -1)).ravel() > policy.deadband_kpa).astype(float)
+
+
+class Chooser:
+    def __init__(self, policy: ChoicePolicy, rig: Rig) -> None:
+        sizes, valves = policy.scores.sizes, policy.valves.array()
+        shape = (sizes[-1], rig.controls)
+        if sizes[0] != rig.states + 2 or valves.shape != shape or sizes[-1] % policy.groups:
+            raise UserError("the network's sizes are not those of the rig")
+        self._scores, self._groups = policy.scores.function(), np.arange(policy.groups)
+        self._valves = valves.reshape(policy.groups, -1, rig.controls) > 0
+
+    def reset(self) -> None:
+        """It has no memory."""
+
+    def choose(self, observation: Floats, target: Floats) -> Floats:
+        scores = self._scores(np.concatenate([observation, target]))
+        best = scores.reshape(len(self._groups), -1).argmax(axis=1)
+        return np.asarray(self._valves[self._groups, best].any(axis=0), float)
+
+
+class Baseline:
+    """Runs a policy."""
+
+    def __init__(self, policy: ServoPolicy | ChoicePolicy, rig: Rig) -> None:
+        self._rule = Servo(policy, rig) if isinstance(policy, ServoPolicy) else Chooser(policy, rig)
+        self._guard, self._controls = Guard(rig), rig.controls
+
+    def reset(self) -> None:
+        self._rule.reset()
+        self._guard.reset()
+
+    def step(self, observation: Floats, path: Floats) -> Floats:
+        """The caller has checked both shapes. As in the paper, only the first waypoint counts."""
+        target = path[0]
+        is_sane = np.abs(np.concatenate([observation, target])).max() < FARTHEST
+        if not (is_sane and self._guard.trusts(observation)):
+            self.reset()
+            return np.zeros(self._controls)
+        return self._guard.apply(observation, self._rule.choose(observation, target))

@@ -1,0 +1,1 @@
+"""The controllers that ours is compared with, learned from the same recordings."""

@@ -1,0 +1,44 @@
+"""Each kind of baseline, and its budgets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, cast
+
+from controller.errors import UserError
+
+if TYPE_CHECKING:
+    from tuning.baselines.job import Job, Trained
+
+Name = Literal["ik", "servo", "cql", "trpo", "gptd"]
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    module: str
+    function: str
+    usual_steps: int
+    paper_steps: int
+
+    def steps(self, budget: str) -> int:
+        named = {"default": self.usual_steps, "paper": self.paper_steps}
+        if budget in named:
+            return named[budget]
+        if not (budget.isascii() and budget.isdecimal() and len(budget) < 10 and int(budget)):
+            raise UserError(f"--budget is '{budget}'. Use default, paper, or a number of steps.")
+        return int(budget)
+
+    def trainer(self) -> Callable[["Job"], "Trained"]:
+        """Imported only now, since two of them need torch."""
+        module = import_module(f"tuning.baselines.{self.module}")
+        return cast(Callable[["Job"], "Trained"], getattr(module, self.function))
+
+
+KINDS: dict[str, Kind] = {
+    "ik": Kind("Open-loop IK", "inverse", "train_open_loop", 20_000, 20_000),
+    "servo": Kind("Visual servo", "inverse", "train_servo", 20_000, 20_000),
+    "cql": Kind("CQL", "cql", "train", 30_000, 1_000_000),
+    "trpo": Kind("TRPO", "trpo", "train", 2_000_000, 5_000_000),
+    "gptd": Kind("GPTD", "gptd", "train", 100_000, 100_000),
+}

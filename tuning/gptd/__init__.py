@@ -1,0 +1,1 @@
+"""Gaussian process temporal differences (Engel, Mannor and Meir), for any task."""

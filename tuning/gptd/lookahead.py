@@ -1,0 +1,75 @@
+"""Optimistic policy iteration on state values, where a simulator shows what each action gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from controller.arrays import Floats, Mask
+from tuning.gptd.evidence import Trajectory, fit, fit_likelier
+from tuning.gptd.exploration import Explorer
+from tuning.gptd.posterior import Posterior
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What each action leads to. The actions are the last axis of `rewards`."""
+
+    states: Any
+    points: Floats  # the same, as the kernel sees them
+    rewards: Floats
+    goes_on: Mask
+    succeeds: Mask
+
+    def values(self, posterior: Posterior) -> Floats:
+        means = posterior.mean(self.points.reshape(self.rewards.size, -1))
+        return self.rewards + posterior.prior.gamma * self.goes_on * means.reshape(
+            self.rewards.shape
+        )
+
+
+class LookAhead:
+    """Each state learns from its best action, whichever is taken, so exploring costs no value."""
+
+    def __init__(
+        self, posterior: Posterior, explorer: Explorer, look: Callable[[Any], Outlook]
+    ) -> None:
+        self.posterior, self._explorer, self._look = posterior, explorer, look
+        self._visits: list[tuple[Floats, Outlook]] = []
+
+    def least_known(self, points: Floats) -> int:
+        return int(self.posterior.moments(points)[1].diagonal().argmax())
+
+    def run_episode(self, state: Any, point: Floats, most_steps: int) -> None:
+        posterior = self.posterior
+        for _ in range(most_steps):
+            outlook = self._look(state)
+            means, covariance = posterior.moments(outlook.points)
+            weights = posterior.prior.gamma * outlook.goes_on
+            values = outlook.rewards + weights * means
+            action = best = int(values.argmax())
+            if not outlook.succeeds[best]:
+                action = self._explorer.choose(values, np.outer(weights, weights) * covariance)
+            posterior.begin(point)
+            posterior.observe(
+                outlook.rewards[best], outlook.points[best] if outlook.goes_on[best] else None
+            )
+            self._visits.append((point, outlook))
+            if not outlook.goes_on[action]:
+                self._explorer.successes += outlook.succeeds[action]
+                return
+            state, point = outlook.states[action], outlook.points[action]
+
+    def review(self, may_adapt: bool = True) -> None:
+        """Learns every visit anew, from what now is its best action, and adapts the prior."""
+        self.posterior = (fit_likelier if may_adapt else fit)(self.posterior.prior, self._greedy())
+        self.posterior = fit(self.posterior.prior, self._greedy())
+
+    def _greedy(self) -> list[Trajectory]:
+        steps = []
+        for point, outlook in self._visits:
+            best = outlook.values(self.posterior).argmax()
+            points = [point, outlook.points[best]] if outlook.goes_on[best] else [point]
+            steps.append(Trajectory(points, [outlook.rewards[best]]))
+        return steps

@@ -1,0 +1,1 @@
+"""The octopus arm of Engel, Szabo and Volkinshtein, and its tasks."""

@@ -1,0 +1,119 @@
+"""Learning a task by GPTD, and trying what was learned from starts that training never had."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from controller.arrays import Floats, Mask
+from tuning.gptd.exploration import Exploration, Explorer
+from tuning.gptd.lookahead import LookAhead, Outlook
+from tuning.gptd.posterior import Posterior, Prior
+from tuning.octopus.arm import Points
+from tuning.octopus.physics import GOAL, NOTHING
+from tuning.octopus.world import MOST_ACTIONS, World
+
+PRIOR = Prior(length=0.05, gamma=0.9, novelty=0.05, most_points=800)  # where adapting starts
+RATE_S = 0.05  # a velocity counts as the way that it goes in this time
+TEST_STARTS, TRAINING_STARTS, CANDIDATES = 100, 400, 50
+RANDOM_TRIES = 5  # from each start
+REVIEWS = 10
+BEAM = 100
+
+
+@dataclass(frozen=True)
+class Test:
+    """The greedy policy from each start."""
+
+    episodes: int  # of training before it
+    succeeded: Mask
+    actions: list[list[int]]
+
+
+@dataclass
+class Lesson:
+    world: World
+    starts: Points
+    random_success: float
+    posterior: Posterior
+    tests: list[Test] = field(default_factory=list)
+
+
+def points_of(states: Points) -> Floats:
+    """So that a squared distance is the mean over the centre line, bar the base."""
+    line = np.concatenate([states[..., 0, 1:], RATE_S * states[..., 2, 1:]], axis=-1)
+    return np.asarray(line.view(float) / np.sqrt(states.shape[-1] - 1))
+
+
+def look(world: World, states: Points) -> Outlook:
+    """Of one state, or of each."""
+    shape = (*states.shape[:-2], world.actions)
+    rows = np.repeat(states.reshape(-1, *states.shape[-2:]), world.actions, axis=0)
+    following, rewards, touched = world.act(rows, np.resize(np.arange(world.actions), len(rows)))
+    following, touched = following.reshape(*shape, *rows.shape[1:]), touched.reshape(shape)
+    return Outlook(
+        following, points_of(following), rewards.reshape(shape), touched == NOTHING, touched == GOAL
+    )
+
+
+def reviews(episodes: int) -> list[int]:
+    """After which episodes. Most come early, when most is learned."""
+    return sorted({int(np.ceil(episodes * (n / REVIEWS) ** 2)) for n in range(1, REVIEWS + 1)})
+
+
+def learn(
+    world: World,
+    episodes: int,
+    exploration: Exploration,
+    seed: int,
+    on_test: Callable[[Test], object] = id,
+    may_adapt: bool = True,
+) -> Lesson:
+    starting, learning, guessing = np.random.default_rng(seed).spawn(3)
+    starts, pool = world.starts(TEST_STARTS, starting), world.starts(TRAINING_STARTS, starting)
+    points, explorer = points_of(pool), Explorer(exploration, learning)
+    learner = LookAhead(
+        Posterior(PRIOR, points.shape[1]), explorer, lambda state: look(world, state)
+    )
+    chance = world.random_success(np.repeat(starts, RANDOM_TRIES, axis=0), guessing)
+    lesson, done = Lesson(world, starts, chance, learner.posterior), 0
+    with threadpool_limits(1):  # the matrices are small, and the physics wants the cores
+        for due in [0, *reviews(episodes)]:
+            for _ in range(due - done):
+                candidates = learning.choice(len(pool), CANDIDATES, replace=False)
+                first = candidates[learner.least_known(points[candidates])]
+                learner.run_episode(pool[first], points[first], MOST_ACTIONS)
+            if done := due:
+                learner.review(may_adapt)
+            lesson.posterior = learner.posterior
+            lesson.tests.append(_test(world, lesson.posterior, starts, done))
+            on_test(lesson.tests[-1])
+    return lesson
+
+
+def _test(world: World, posterior: Posterior, starts: Points, episodes: int) -> Test:
+    test = Test(episodes, np.zeros(len(starts), bool), [[] for _ in starts])
+    states, going = starts, np.arange(len(starts))
+    for _ in range(MOST_ACTIONS):
+        if len(going):
+            outlook = look(world, states)
+            best = outlook.values(posterior).argmax(axis=1)
+            chosen = np.arange(len(going)), best
+            for start, action in zip(going, best.tolist(), strict=True):
+                test.actions[start].append(action)
+            test.succeeded[going] = outlook.succeeds[chosen]
+            goes_on = outlook.goes_on[chosen]
+            states, going = outlook.states[chosen][goes_on], going[goes_on]
+    return test
+
+
+def has_safe_path(world: World, start: Points) -> bool:
+    """By a beam search that knows nothing learned. It keeps a random few of the safe states."""
+    states, rng = start[None], np.random.default_rng(0)
+    for _ in range(MOST_ACTIONS):
+        outlook = look(world, states)
+        if outlook.succeeds.any() or not outlook.goes_on.any():
+            return bool(outlook.succeeds.any())
+        states = rng.permutation(outlook.states[outlook.goes_on])[:BEAM]
+    return False

@@ -1,0 +1,65 @@
+"""The look that all figures share."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's, which stay apart for colour-blind readers.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#999933"]
+GREY, RED = "#8a8f98", "#d11a2a"
+WIDTH_INCHES, MOST_COLUMNS = 9.0, 4
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "softarm",
+    "text.parse_math": False,  # a file's name may hold dollars
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
+        yield
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def columns_for(count: int) -> int:
+    """So that the rows of panels are about equally full."""
+    return math.ceil(count / math.ceil(count / MOST_COLUMNS))
+
+
+def panels(
+    count: int, height: float = 0, aspect: float = 0, share: bool = True
+) -> tuple[Figure, list[Axes]]:
+    """In rows. Each has `height` inches, or `aspect` times its width and room for its labels."""
+    columns = columns_for(count)
+    rows = -(-count // columns)
+    height = height or aspect * 0.85 * WIDTH_INCHES / columns + 0.5
+    figure = Figure(figsize=(WIDTH_INCHES, rows * height + 0.3), layout="constrained")
+    grid = figure.subplots(rows, columns, sharex=share, sharey=share, squeeze=False).ravel()
+    for index in range(count, len(grid)):
+        grid[index].remove()
+        grid[index - columns].tick_params(labelbottom=True)
+    return figure, list(grid[:count])
+
+
+def svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()

@@ -1,0 +1,113 @@
+"""What `softarm octopus` shows."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from controller.files import write_atomically
+from controller.terminal import wrap
+from tuning.octopus.arm import Circle, Points, corners
+from tuning.octopus.learn import Lesson, has_safe_path
+from tuning.octopus.world import ACTION_S
+from tuning.report import drawing
+from tuning.report.animation import TEMPLATES, Shape, animate
+
+FRAMES_IN_ACTION, SLOWED, SHOWN = 16, 2, 4
+
+
+def describe_lesson(lesson: Lesson) -> tuple[dict[str, Any], str]:
+    """The facts, and the same for reading."""
+    last, prior = lesson.tests[-1], lesson.posterior.prior
+    facts: dict[str, Any] = {
+        "episodes": last.episodes,
+        "success": float(last.succeeded.mean()),
+        "random_success": float(lesson.random_success),
+        "untrained_success": float(lesson.tests[0].succeeded.mean()),
+        "mean_actions": float(np.mean(list(map(len, last.actions)))),
+        "dictionary": len(lesson.posterior.alpha),
+        "kernel_length_m": prior.length,
+        "noise": prior.noise,
+        "curve": [(test.episodes, float(test.succeeded.mean())) for test in lesson.tests],
+    }
+    lines = [
+        f"After {last.episodes} simulated episodes, the arm reaches the goal from "
+        f"{facts['success']:.0%} of {len(lesson.starts)} starts.",
+        f"Random actions reach it from {facts['random_success']:.0%}, and looking one action ahead "
+        f"with nothing learned from {facts['untrained_success']:.0%}.",
+    ]
+    if lesson.world.task.scene.obstacle.radius:
+        missed = sum(has_safe_path(lesson.world, start) for start in lesson.starts[~last.succeeded])
+        facts["safe_starts"] = safe = int(missed + last.succeeded.sum())
+        facts["success_of_safe_starts"] = float(last.succeeded.sum() / max(safe, 1))
+        lines.append(
+            f"A safe path is known from {safe} starts, and it succeeds from "
+            f"{facts['success_of_safe_starts']:.0%} of those."
+        )
+    lines.append(
+        f"The dictionary holds {facts['dictionary']} states. The data chose a kernel of "
+        f"{100 * prior.length:.1f} cm and a noise of {prior.noise:.2f}."
+    )
+    return facts, wrap("\n".join(lines))
+
+
+def write_page(name: str, lesson: Lesson, summary: str, path: Path) -> None:
+    caption = f"From the starts that took most actions, {SLOWED} times slower than life."
+    images = [
+        (
+            _curve(lesson),
+            ["Learning curve", "The greedy policy, from starts that training never had."],
+        ),
+        (_animation(lesson), ["The learned reach", f"{caption} The goal is green."]),
+    ]
+    figures = [(base64.b64encode(image).decode(), *words) for image, words in images]
+    page = TEMPLATES.get_template("octopus.html").render(
+        task=name, summary=summary, figures=figures
+    )
+    write_atomically(path, page.encode())
+
+
+def _curve(lesson: Lesson) -> bytes:
+    with drawing.style():
+        figure, (axes,) = drawing.panels(1, height=3)
+        rates = [100 * test.succeeded.mean() for test in lesson.tests]
+        axes.plot(
+            [test.episodes for test in lesson.tests], rates, "-o", label="GPTD", clip_on=False
+        )
+        axes.axhline(
+            100 * lesson.random_success, color=drawing.GREY, ls="--", label="Random actions"
+        )
+        axes.set(xlabel="Episodes", ylabel="Success, %", xlim=(0, None), ylim=(0, 100))
+        axes.locator_params(axis="x", integer=True)
+        axes.legend(loc="center right")
+        return drawing.svg(figure)
+
+
+def _animation(lesson: Lesson) -> bytes:
+    world, test, scenes = lesson.world, lesson.tests[-1], []
+    ranked = sorted(
+        range(len(lesson.starts)), key=lambda n: (not test.succeeded[n], -len(test.actions[n]))
+    )
+    frames = FRAMES_IN_ACTION * max(len(test.actions[n]) for n in ranked[:SHOWN])
+    for start in ranked[:SHOWN]:
+        states = [lesson.starts[start][None]]
+        for action in np.repeat(test.actions[start], FRAMES_IN_ACTION):
+            states.append(world.act(states[-1], action[None], ACTION_S / FRAMES_IN_ACTION)[0])
+        places = corners(np.vstack(states + states[-1:] * (frames + 1 - len(states))))
+        outline = np.hstack([places[:, 0], places[:, 1, ::-1], places[:, 0, :1]])
+        shapes = [
+            Shape(_xy(_ring(world.task.scene.goal)), fill=drawing.colour(2)),
+            Shape(_xy(_ring(world.task.scene.obstacle)), fill=drawing.GREY),
+            Shape(_xy(outline), drawing.colour(5), drawing.colour(1)),
+        ]
+        scenes.append((f"{len(test.actions[start])} action(s)", shapes))
+    return animate(scenes, SLOWED * ACTION_S * frames / FRAMES_IN_ACTION)
+
+
+def _ring(circle: Circle) -> Points:
+    return np.asarray(circle.centre + circle.radius * np.exp(2j * np.pi * np.arange(24)[None] / 24))
+
+
+def _xy(points: Points) -> Any:
+    return np.stack([points.real, points.imag], axis=-1)
