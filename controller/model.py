@@ -59,6 +59,7 @@ class Model:
 
     def __init__(self, weights: Weights, isa: str = ISA_NAMES[-1]) -> None:
         self.states, self.controls = weights.states, weights.controls
+        self._made_from = weights, isa
         self.shape = shape = ffi.new(
             "sa_mlp_shape *",
             {
@@ -73,6 +74,9 @@ class Model:
         self._block = new_block(lib.sa_mlp_size(shape))
         values = np.frombuffer(weights.values, "<f4").astype(np.float32)
         self.handle = lib.sa_mlp_init(self._block, shape, ffi.from_buffer("float[]", values))
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Weights, str]]:
+        return Model, self._made_from
 
     def predict(self, state: ArrayLike, controls: ArrayLike) -> Floats:
         """The state after each row of `controls`."""

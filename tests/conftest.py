@@ -1,13 +1,17 @@
 import contextlib
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import Robot, softarm
+from playwright.sync_api import sync_playwright
+from support import Robot, softarm, tool
 
 from controller import Controller
+from controller.config import Service, Setup
 from controller.rig import Rig
 from tuning.sim.arm import SimulatedArm
+from tuning.virtual.robot import VirtualRobot
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +49,29 @@ def make_robot():
 @pytest.fixture
 def robot(make_robot):
     return make_robot().serve()
+
+
+@pytest.fixture
+def virtual_robot(tmp_path):
+    setup = Setup(service=Service(folder=str(tmp_path / "state")))
+    with contextlib.closing(VirtualRobot(setup)) as robot:
+        yield robot
+
+
+@pytest.fixture
+def browser():
+    """A page in Chromium, which looks up no host. A script's error fails the test."""
+    flags = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=shutil.which(tool("chromium")), args=flags
+        )
+        page, errors = chromium.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        chromium.close()
+    assert not errors

@@ -57,6 +57,9 @@ def test_the_base_install_runs_bundles_and_points_to_the_extra(installed, bundle
     assert "Cold solves" in timed.stdout and "Skipping training" in timed.stderr
     refused = run(installed / "softarm", "demo", cwd=tmp_path)
     assert refused.returncode == 1 and "pip install '.[tune]'" in words(refused.stderr)
+    for kind in ("cql", "trpo"):
+        refused = run(installed / "softarm", "baseline", kind, ".", "-o", "a", cwd=tmp_path)
+        assert refused.returncode == 1 and "pip install '.[baselines]'" in words(refused.stderr)
 
 
 def test_the_wheel_holds_every_file_of_the_packages(installed):

@@ -6,10 +6,18 @@ from typing import Protocol
 
 import numpy as np
 
-from controller import Controller
 from controller.arrays import Floats
 from controller.rig import Rig
 from tuning.tasks import GOAL_HALF_WIDTH_CM, Task
+
+
+class Driver(Protocol):
+    """A Controller, or a stand-in for one."""
+
+    rig: Rig
+
+    def reset(self) -> None: ...
+    def step(self, observation: Floats, target: Floats) -> Floats: ...
 
 
 class Plant(Protocol):
@@ -67,7 +75,7 @@ class Episode:
         return float(60 * openings / (max(1, len(last) - 1) * self.rig.period_s))
 
 
-def run_episode(controller: Controller, plant: Plant, task: Task, seed: int) -> Episode:
+def run_episode(controller: Driver, plant: Plant, task: Task, seed: int) -> Episode:
     rig, steps = controller.rig, len(task.path)
     (seen, states), valves = np.empty((2, steps, rig.states)), np.empty((steps, rig.controls))
     plant.reset(seed)
@@ -82,9 +90,7 @@ def run_episode(controller: Controller, plant: Plant, task: Task, seed: int) -> 
     return Episode(rig, task, seen[:end], valves[:end], states[:end])
 
 
-def run_tasks(
-    controller: Controller, plants: Sequence[Plant], tasks: Sequence[Task]
-) -> list[Episode]:
+def run_tasks(controller: Driver, plants: Sequence[Plant], tasks: Sequence[Task]) -> list[Episode]:
     """The plants take turns."""
     return [
         run_episode(controller, plants[seed % len(plants)], task, seed)

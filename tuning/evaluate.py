@@ -13,7 +13,7 @@ from controller.terminal import note, printable, progress
 from tuning import tasks
 from tuning.data.coverage import check_enough
 from tuning.data.recordings import Run
-from tuning.episode import Episode, Plant, run_episode
+from tuning.episode import Driver, Episode, Plant, run_episode
 from tuning.models.prediction import PREDICTION_S
 from tuning.models.surrogate import the_best
 from tuning.sim.catalogue import named_arm
@@ -61,7 +61,7 @@ def seeded_tasks(rig: Rig, seed: int) -> dict[str, list[tuple[tasks.Task, int]]]
     }
 
 
-def run_experiments(controller: Controller, plant: Plant, seed: int) -> dict[str, list[Episode]]:
+def run_experiments(controller: Driver, plant: Plant, seed: int) -> dict[str, list[Episode]]:
     return {
         name: [run_episode(controller, plant, *run) for run in runs]
         for name, runs in seeded_tasks(controller.rig, seed).items()

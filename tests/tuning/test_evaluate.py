@@ -1,30 +1,40 @@
 import json
 import re
 import shutil
+import signal
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import shared, softarm, words
+from support import running, shared, softarm, words
 
+from controller import UserError
 from controller.rig import Rig
-from tuning import tasks
+from controller.service.messages import BoardCommand
+from tuning import on_robot, tasks
 from tuning.episode import Episode, run_episode
+from tuning.evaluate import TASK_SETS, load_entrants
+from tuning.report.paper import REAL_ARM
 from tuning.report.table import run_facts, summarise
 
 RIG = Rig()
 
 
-def test_the_targets_and_the_aggregation_are_the_papers():
-    table = pd.read_csv(shared("real/paper_results.csv")).query("controller == 'autompc'")
-    table = table.rename(columns={"set": "group"})
-    near, far = table.query("group == 'task'"), table.query("group != 'task'")
-    for rows, made in [(near, tasks.task_space(RIG)), (far, tasks.out_of_distribution(RIG))]:
-        assert {tuple(t.target) for t in made} == set(zip(rows.x_cm, rows.y_cm, strict=True))
-    row = summarise(near.to_dict("records"))
-    assert (row["reached"], row["reached_at_end"]) == (40, 39)
-    found = [row[key] for key in ("error_cm", "error_std_cm", "outside_s", "outside_std_s")]
-    assert found == pytest.approx([0.296, 0.249, 19.113, 8.343], abs=1e-3)
+def test_the_targets_and_the_aggregation_give_the_papers_table():
+    table = pd.read_csv(shared("real/paper_results.csv"))
+    sets = {"task_space": tasks.task_space, "out_of_distribution": tasks.out_of_distribution}
+    names = ["open_loop_ik", "visual_servo", "cql", "trpo", "autompc"]
+    for name, published in zip(names, REAL_ARM, strict=True):
+        for key, make_tasks in sets.items():
+            rows = table[
+                (table.controller == name) & ((table.set == "task") == (key == "task_space"))
+            ]
+            assert {tuple(t.target) for t in make_tasks(RIG)} == set(
+                zip(rows.x_cm, rows.y_cm, strict=True)
+            )
+            found = summarise(rows.to_dict("records"))
+            assert {k: found[k] for k in published[key]} == pytest.approx(published[key], abs=1e-3)
 
 
 def test_tuning_sees_ten_task_space_targets():
@@ -35,7 +45,9 @@ def test_tuning_sees_ten_task_space_targets():
 def test_the_goal_is_a_square():
     states = np.full((4, 24), 100.0)
     states[:, -2:] = [[0, 0], [3.9, 4.9], [3, 5.1], [2.4, 3.2]]
-    facts = run_facts(Episode(RIG, tasks.Task(np.tile([3, 4], (4, 1))), states, np.zeros((4, 8))))
+    facts = run_facts(
+        Episode(RIG, tasks.Task(np.tile([3, 4], (4, 1))), states, np.zeros((4, 8)), states)
+    )
     assert (facts["time_outside_s"], facts["reached_at_end"]) == (1.0, True)
     assert facts["final_error_cm"] == pytest.approx(1)
 
@@ -61,13 +73,89 @@ def test_a_short_search_already_drives_the_arm(bundle):
     assert result["openings_per_minute"] < 40
 
 
-def test_the_report_stands_alone_and_keeps_names_as_text(bundle, tmp_path):
-    odd = shutil.copy(bundle, tmp_path / "<script>$x$.bundle")
-    table = softarm("evaluate", bundle, odd, "--report", tmp_path / "r.html").stdout
+def test_the_report_stands_alone_and_keeps_names_as_text(bundle, tmp_path, browser):
+    odd = shutil.copy(bundle, tmp_path / "=<script>$x$ 腕.bundle")
+    done = softarm("evaluate", bundle, odd, "--report", tmp_path / "r.html")
+    assert max(map(len, done.stdout.splitlines())) <= 80 and "Warning" not in done.stderr
     page = (tmp_path / "r.html").read_text()
-    assert max(map(len, table.splitlines())) <= 80
-    assert "<script" not in page and "&lt;script&gt;$x$" in page
+    assert "<script" not in page
     assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 8
+
+    browser.goto((tmp_path / "r.html").as_uri())
+    assert browser.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert browser.locator("figure tbody th").all_inner_texts() == ["arm", odd.stem]
+    assert "simulated" in browser.locator("h1").inner_text()
+    assert "0.296" in browser.locator("aside").inner_text()
+
+    runs = pd.read_csv(tmp_path / "r.results.csv")
+    facts = json.loads((tmp_path / "r.results.json").read_text())["bundles"][0]
+    assert runs.controller.value_counts().to_dict() == {"arm": 62, f"'{odd.stem}": 62}
+    errors = runs[runs.set == "task_space"].final_error_cm
+    assert errors.mean() == pytest.approx(facts["task_space"]["error_cm"], abs=1e-4)
+
+
+def test_a_plan_is_what_the_arm_then_does(controller, arm):
+    task = tasks.task_space(RIG)[10]
+    episode = run_episode(controller, arm, task, 0)
+    controller.reset()
+    for seen in episode.seen[:10]:
+        controller.step(seen, task.target)
+    assert controller.plan(seen)[:5] == pytest.approx(episode.states[9:14], abs=0.4)
+
+
+def test_a_surrogate_of_the_recordings_ranks_as_the_arm_does(bundle, recordings):
+    facts = json.loads(softarm("evaluate", bundle, "--surrogate", recordings, "--json").stdout)
+    assert facts["plant"] == "surrogate" and facts["bundles"][0]["task_space"]["error_cm"] < 0.1
+
+
+def test_runs_on_a_robot_start_from_home_and_resume(bundle, virtual_robot, tmp_path, monkeypatch):
+    few = {name: lambda rig, make=make: make(rig)[1:3] for name, make in TASK_SETS.items()}
+    monkeypatch.setattr(on_robot, "TASK_SETS", few)
+    robot, path, entrants = virtual_robot, tmp_path / "robot.runs", load_entrants([bundle], None)
+    sleep = robot.sleep
+
+    def sleep_until_the_stop_is_pressed(seconds):
+        job = robot.status().job
+        robot.rig.board.wires.is_stop_pressed = job.number == 6 and "period 9" in job.progress
+        sleep(seconds)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="emergency stop"):
+        patch.setattr(robot, "sleep", sleep_until_the_stop_is_pressed)
+        on_robot.run_all(entrants, robot, on_robot.RunJournal(path, resume=False))
+    with pytest.raises(UserError, match="--resume"):
+        on_robot.RunJournal(path, resume=False)
+    path.write_bytes((kept := path.read_bytes()) + b'[["virtual","cut sho')
+    robot.rig.board.wires.is_stop_pressed = False
+    robot.ask(BoardCommand("clear", []))
+
+    comparison = on_robot.run_all(entrants, robot, on_robot.RunJournal(path, resume=True))
+    assert path.read_bytes().startswith(kept) and (
+        kept.count(b"\n"),
+        path.read_bytes().count(b"\n"),
+    ) == (2, 6)
+    assert comparison.plant == "virtual" and robot.rig.peak_kpa < 118
+    assert (robot.status().state, robot.status().bundle) == ("disarmed", None)
+    for group in comparison.evaluations[0].episodes.values():
+        for episode in group:
+            assert episode.seen[0, :4].max() < 102 and abs(episode.seen[0, -1] - 24.2) < 1
+            assert episode.in_goal[-1] and not episode.stopped
+
+
+def test_ctrl_c_stops_a_run_on_the_robot(bundle, robot, tmp_path):
+    arguments = "evaluate", bundle, "--robot", "local"
+    with running(*arguments, env=robot.env, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        robot.wait_until(lambda status: status.job and "period" in status.job.progress, 90)
+        process.send_signal(signal.SIGINT)
+        assert "--resume" in process.stderr.read()
+    assert robot.status().state == "disarmed"
+
+
+def test_a_file_that_is_no_journal_is_left_alone(tmp_path):
+    for content in (b"TIME,M1-PL", b"TIME\n1\n"):
+        (tmp_path / "log").write_bytes(content)
+        with pytest.raises(UserError, match="no journal"):
+            on_robot.RunJournal(tmp_path / "log", resume=True)
+        assert (tmp_path / "log").read_bytes() == content
 
 
 def test_a_bundle_for_another_rig_is_refused(bundle, tmp_path):

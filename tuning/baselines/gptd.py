@@ -25,7 +25,7 @@ PRIOR = Prior(
 )
 # The kernel's lengths: in the way to the target, in the target, and in a flow.
 AWAY_CM, TARGET_CM, FLOW = 2.5, 12.0, 1.5
-EXPLORATION: Exploration = "thompson"
+EXPLORATION: Exploration = "bound"
 ROUNDS = 20
 
 

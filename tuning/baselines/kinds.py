@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, cast
 
 from controller.errors import UserError
@@ -20,6 +21,7 @@ class Kind:
     function: str
     usual_steps: int
     paper_steps: int
+    library: str = ""
 
     def steps(self, budget: str) -> int:
         named = {"default": self.usual_steps, "paper": self.paper_steps}
@@ -31,6 +33,8 @@ class Kind:
 
     def trainer(self) -> Callable[["Job"], "Trained"]:
         """Imported only now, since two of them need torch."""
+        if self.library and not find_spec(self.library):  # its extra holds all the rest too
+            raise ModuleNotFoundError(name=self.library)
         module = import_module(f"tuning.baselines.{self.module}")
         return cast(Callable[["Job"], "Trained"], getattr(module, self.function))
 
@@ -38,7 +42,7 @@ class Kind:
 KINDS: dict[str, Kind] = {
     "ik": Kind("Open-loop IK", "inverse", "train_open_loop", 20_000, 20_000),
     "servo": Kind("Visual servo", "inverse", "train_servo", 20_000, 20_000),
-    "cql": Kind("CQL", "cql", "train", 30_000, 1_000_000),
-    "trpo": Kind("TRPO", "trpo", "train", 2_000_000, 5_000_000),
-    "gptd": Kind("GPTD", "gptd", "train", 100_000, 100_000),
+    "cql": Kind("CQL", "cql", "train", 30_000, 1_000_000, "d3rlpy"),
+    "trpo": Kind("TRPO", "trpo", "train", 2_000_000, 5_000_000, "sb3_contrib"),
+    "gptd": Kind("GPTD", "gptd", "train", 50_000, 50_000),
 }

@@ -29,13 +29,13 @@ def fit(prior: Prior, trajectories: Sequence[Trajectory]) -> Posterior:
     return posterior
 
 
-def fit_likelier(prior: Prior, trajectories: Sequence[Trajectory]) -> Posterior:
+def fit_likelier(prior: Prior, trajectories: Sequence[Trajectory], longest: float) -> Posterior:
     """Takes a stride in the kernel's length, and then one in the noise, where that is likelier."""
     best = fit(prior, trajectories)
     for name in ("length", "noise"):
         for factor in (STRIDE, 1 / STRIDE):
             other = replace(best.prior, **{name: getattr(best.prior, name) * factor})
-            if other.noise < LEAST_NOISE * other.deviation:
+            if other.noise < LEAST_NOISE * other.deviation or other.length > longest:
                 continue
             if (found := fit(other, trajectories)).log_evidence > best.log_evidence:
                 best = found

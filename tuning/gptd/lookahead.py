@@ -11,6 +11,11 @@ from tuning.gptd.evidence import Trajectory, fit, fit_likelier
 from tuning.gptd.exploration import Explorer
 from tuning.gptd.posterior import Posterior
 
+SWEEPS = 5
+RESOLUTION = (
+    0.15  # in first kernel lengths. Nearer visits are repeats, which would pass for low noise.
+)
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -36,7 +41,9 @@ class LookAhead:
         self, posterior: Posterior, explorer: Explorer, look: Callable[[Any], Outlook]
     ) -> None:
         self.posterior, self._explorer, self._look = posterior, explorer, look
-        self._visits: list[tuple[Floats, Outlook]] = []
+        self._resolution = RESOLUTION * posterior.prior.length
+        self._points = posterior.dictionary[:0]  # of the visits, without repeats
+        self._outlooks: list[Outlook] = []
 
     def least_known(self, points: Floats) -> int:
         return int(self.posterior.moments(points)[1].diagonal().argmax())
@@ -55,21 +62,27 @@ class LookAhead:
             posterior.observe(
                 outlook.rewards[best], outlook.points[best] if outlook.goes_on[best] else None
             )
-            self._visits.append((point, outlook))
+            if (np.linalg.norm(self._points - point, axis=1) > self._resolution).all():
+                self._points = np.vstack([self._points, point])
+                self._outlooks.append(outlook)
             if not outlook.goes_on[action]:
                 self._explorer.successes += outlook.succeeds[action]
                 return
             state, point = outlook.states[action], outlook.points[action]
 
-    def review(self, may_adapt: bool = True) -> None:
-        """Learns every visit anew, from what now is its best action, and adapts the prior."""
-        self.posterior = (fit_likelier if may_adapt else fit)(self.posterior.prior, self._greedy())
-        self.posterior = fit(self.posterior.prior, self._greedy())
+    def review(self, longest: float | None) -> None:
+        """Learns each visit anew from what now is its best action, and may adapt the prior.
 
-    def _greedy(self) -> list[Trajectory]:
-        steps = []
-        for point, outlook in self._visits:
-            best = outlook.values(self.posterior).argmax()
-            points = [point, outlook.points[best]] if outlook.goes_on[best] else [point]
-            steps.append(Trajectory(points, [outlook.rewards[best]]))
-        return steps
+        Here the successors' values are held fixed. Left free, one that was never visited rises to
+        explain its predecessor's, and so draws the policy into a loop.
+        """
+        for _ in range(SWEEPS):
+            self.posterior = fit(self.posterior.prior, self._backups())
+        if longest:
+            self.posterior = fit_likelier(self.posterior.prior, self._backups(), longest)
+
+    def _backups(self) -> list[Trajectory]:
+        return [
+            Trajectory([point], [outlook.values(self.posterior).max()])
+            for point, outlook in zip(self._points, self._outlooks, strict=True)
+        ]

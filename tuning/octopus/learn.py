@@ -14,12 +14,13 @@ from tuning.octopus.arm import Points
 from tuning.octopus.physics import GOAL, NOTHING
 from tuning.octopus.world import MOST_ACTIONS, World
 
-PRIOR = Prior(length=0.05, gamma=0.9, novelty=0.05, most_points=800)  # where adapting starts
+PRIOR = Prior(length=0.05, gamma=0.9, novelty=0.003, most_points=800)  # where adapting starts
+LONGEST = 0.1  # a longer kernel can be likelier, but blurs the actions' values together
 RATE_S = 0.05  # a velocity counts as the way that it goes in this time
 TEST_STARTS, TRAINING_STARTS, CANDIDATES = 100, 400, 50
 RANDOM_TRIES = 5  # from each start
 REVIEWS = 10
-BEAM = 100
+BEAM, CELL = 150, 0.03
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def learn(
                 first = candidates[learner.least_known(points[candidates])]
                 learner.run_episode(pool[first], points[first], MOST_ACTIONS)
             if done := due:
-                learner.review(may_adapt)
+                learner.review(LONGEST if may_adapt else None)
             lesson.posterior = learner.posterior
             lesson.tests.append(_test(world, lesson.posterior, starts, done))
             on_test(lesson.tests[-1])
@@ -108,12 +109,24 @@ def _test(world: World, posterior: Posterior, starts: Points, episodes: int) -> 
     return test
 
 
+def safe_starts(lesson: Lesson, *others: Lesson) -> Mask:
+    """Those from which a path is known: one that a test took, or else one from a search."""
+    found = np.any([test.succeeded for each in (lesson, *others) for test in each.tests], axis=0)
+    pairs = zip(found, lesson.starts, strict=True)
+    return np.array([known or has_safe_path(lesson.world, start) for known, start in pairs])
+
+
 def has_safe_path(world: World, start: Points) -> bool:
-    """By a beam search that knows nothing learned. It keeps a random few of the safe states."""
-    states, rng = start[None], np.random.default_rng(0)
+    """By a beam search that knows nothing learned, and spends its width on unlike shapes."""
+    states, rng, seen = start[None], np.random.default_rng(0), set()
     for _ in range(MOST_ACTIONS):
         outlook = look(world, states)
         if outlook.succeeds.any() or not outlook.goes_on.any():
             return bool(outlook.succeeds.any())
-        states = rng.permutation(outlook.states[outlook.goes_on])[:BEAM]
+        states = rng.permutation(outlook.states[outlook.goes_on])
+        is_repeat = []
+        for cell in map(bytes, np.round(states[:, 0, 2::4].copy().view(float) / CELL).astype(int)):
+            is_repeat.append(cell in seen)
+            seen.add(cell)
+        states = states[np.argsort(is_repeat, kind="stable")[:BEAM]]
     return False

@@ -28,7 +28,9 @@ STEPS_BETWEEN_CONTACTS = 8
 LANES = 8
 # A point takes two fields. The first four are a state's rows.
 CENTRE, HALF, CENTRE_RATE, HALF_RATE, ON_CENTRE, ON_HALF, BY_CENTRE, BY_HALF = range(0, 16, 2)
-DORSAL, VENTRAL, TRANSVERSE, TORQUE, WORK, PIVOT, LACK, SHARE, IMPULSE, FIELDS = range(16, 26)
+DORSAL, VENTRAL, TRANSVERSE, TORQUE, WORK, CURVE, PIVOT, LACK, SHARE, IMPULSE, FIELDS = range(
+    16, 27
+)
 NEXT = FIELDS  # added to a field, gives the next pair's
 
 _inline = njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
@@ -120,6 +122,15 @@ def _pull_along(pair: Floats, side: int, width: float, segment: float, density: 
 
 
 @_inline
+def _note_curve(pair: Floats) -> None:
+    """Half the area's second derivative, from the rates as the last step's pressures left them."""
+    for k in range(LANES):
+        stretching = _get(pair, NEXT + CENTRE_RATE, k) - _get(pair, CENTRE_RATE, k)
+        widening = _get(pair, HALF_RATE, k) + _get(pair, NEXT + HALF_RATE, k)
+        pair[_at(CURVE, k)] = _dot(_left(stretching), widening)
+
+
+@_inline
 def _turning(base: Floats, radius: float, lane: int) -> complex:
     """The one way in which the base's half can move."""
     return _times(_left(_get(base, HALF, lane)), 1 / radius)
@@ -147,7 +158,7 @@ def _eliminate(pair: Floats, area: float, gives: Floats, radius: float, step_s: 
         by_half = _left(_get(pair, NEXT + CENTRE, k) - _get(pair, CENTRE, k))
         stretching = _get(pair, NEXT + CENTRE_RATE, k) - _get(pair, CENTRE_RATE, k)
         widening = _get(pair, HALF_RATE, k) + _get(pair, NEXT + HALF_RATE, k)
-        lack = (area - _dot(by_half, halves)) / step_s - step_s * _dot(_left(stretching), widening)
+        lack = (area - _dot(by_half, halves)) / step_s - step_s * pair[_at(CURVE, k)]
         lack -= _dot(by_centre, stretching) + _dot(by_half, widening)
         diagonal = (near_centre + far_centre) * _dot(by_centre, by_centre)
         diagonal += (near_half + far_half) * _dot(by_half, by_half)
@@ -183,6 +194,7 @@ def _step(arm: Arm, arms: Floats, gives: Floats, step_s: float) -> None:
     for i in range(pairs):
         _pull_across(arms[i], arm.mass[i] * arm.sinking, width[i], arm.segment)
     for i in range(pairs - 1):
+        _note_curve(arms[i])
         _pull_along(arms[i], DORSAL, (width[i] + width[i + 1]) / 2, arm.segment, arm.water_density)
         _pull_along(arms[i], VENTRAL, (width[i] + width[i + 1]) / 2, arm.segment, arm.water_density)
     for k in range(LANES):

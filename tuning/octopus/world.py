@@ -4,7 +4,6 @@ import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -34,7 +33,7 @@ TASKS = {
     "reach": Task(Scene(Circle(0.17 + 0.2j, 0.02)), 10),
     "gravity": Task(Scene(Circle(0.22 + 0.2j, 0.02)), 20, gravity=True),
     "tip": Task(Scene(_BEHIND, tip_only=True), 135, gravity=True, rotates=True),
-    "obstacle": Task(Scene(_BEHIND, True, Circle(0.14j, 0.02)), 400, rotates=True),
+    "obstacle": Task(Scene(_BEHIND, True, Circle(-0.1 + 0.09j, 0.035)), 400, rotates=True),
 }
 
 

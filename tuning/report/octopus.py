@@ -9,7 +9,7 @@ import numpy as np
 from controller.files import write_atomically
 from controller.terminal import wrap
 from tuning.octopus.arm import Circle, Points, corners
-from tuning.octopus.learn import Lesson, has_safe_path
+from tuning.octopus.learn import Lesson, safe_starts
 from tuning.octopus.world import ACTION_S
 from tuning.report import drawing
 from tuning.report.animation import TEMPLATES, Shape, animate
@@ -38,8 +38,7 @@ def describe_lesson(lesson: Lesson) -> tuple[dict[str, Any], str]:
         f"with nothing learned from {facts['untrained_success']:.0%}.",
     ]
     if lesson.world.task.scene.obstacle.radius:
-        missed = sum(has_safe_path(lesson.world, start) for start in lesson.starts[~last.succeeded])
-        facts["safe_starts"] = safe = int(missed + last.succeeded.sum())
+        facts["safe_starts"] = safe = int(safe_starts(lesson).sum())
         facts["success_of_safe_starts"] = float(last.succeeded.sum() / max(safe, 1))
         lines.append(
             f"A safe path is known from {safe} starts, and it succeeds from "

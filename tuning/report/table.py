@@ -41,8 +41,11 @@ def summarise(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def bundle_facts(evaluation: Evaluation) -> dict[str, Any]:
-    episodes = evaluation.episodes
-    facts: dict[str, Any] = {"name": evaluation.entrant.name}
+    return {"name": evaluation.entrant.name, **episode_facts(evaluation.episodes)}
+
+
+def episode_facts(episodes: dict[str, list[Episode]]) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
     for name in TITLES:
         runs = [run_facts(episode) for episode in episodes[name]]
         facts[name] = {
