@@ -141,6 +141,13 @@ def running(*arguments, program=SOFTARM, **options):
 
 
 @contextlib.contextmanager
+def viewing(*arguments, **options):
+    with running("view", *arguments, stdout=subprocess.PIPE, **options) as process:
+        process.address = process.stdout.readline().strip()
+        yield process
+
+
+@contextlib.contextmanager
 def virtual_rig(port, *arguments):
     with running("virtual-rig", "--port-link", port, *arguments, stdin=subprocess.PIPE) as process:
         wait_for(port.exists)

@@ -1,6 +1,6 @@
 """The service's socket, reached through the system's ssh.
 
-The remote command is always the same two words. Names and data travel on its standard input.
+No user's text is in a remote command. Names and data travel on its standard input.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from typing import IO
 
 from controller import tools
 from controller.config import Setup
@@ -21,16 +22,23 @@ SSH_FAILED, NO_SUCH_COMMAND = 255, 127
 
 @contextlib.contextmanager
 def connect_over_ssh(host: str) -> Iterator[Client]:
+    with over_ssh(host, "softarm relay") as streams:
+        yield Client(*streams)
+
+
+@contextlib.contextmanager
+def over_ssh(host: str, remote: str, *options: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The remote command's output and input. If ssh caused a UserError, the error says so."""
     if not host or host.startswith("-") or not host.isprintable() or " " in host:
         raise UserError(f"'{host}' is no host. Give [USER@]HOST, or a name from ~/.ssh/config.")
     command = [tools.require("ssh", "openssh-client"), "-T", "-o", "ServerAliveInterval=10"]
     ssh = subprocess.Popen(
-        [*command, "--", host, "softarm relay"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [*command, *options, "--", host, remote], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
     assert ssh.stdin and ssh.stdout
     failure = None
     try:
-        yield Client(ssh.stdout, ssh.stdin)
+        yield ssh.stdout, ssh.stdin
     except UserError as error:
         failure = error
     finally:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from controller.config import Setup
 from controller.link.faults import Fault
 
-VERSION = 1
+VERSION = 2
 RESET_CAUSES = ("unknown", "power-on", "external", "brown-out", "watchdog")
 _LINE = re.compile(rb"((\d{1,5}) ([a-z]+)((?: \d{1,5})*))\*([0-9a-f]{8})$")
 
@@ -76,13 +76,14 @@ class State:
     is_armed: bool
     fault: Fault | None
     valves: int  # a bit for each that is open
+    glitches: int  # a bit for each sensor with a wild sample in the last second
     kpa: tuple[float, ...]  # NaN where there is no reading
 
     @classmethod
     def parse(cls, numbers: Sequence[int]) -> "State":
-        board_ms, is_armed, code, chamber, valves, *pressures = numbers
+        board_ms, is_armed, code, chamber, valves, glitches, *pressures = numbers
         kpa = tuple(ckpa / 100 if ckpa else float("nan") for ckpa in pressures)
-        return cls(board_ms, bool(is_armed), Fault.parse(code, chamber), valves, kpa)
+        return cls(board_ms, bool(is_armed), Fault.parse(code, chamber), valves, glitches, kpa)
 
     def __str__(self) -> str:
         if self.fault:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from controller.config import load_setup
 from controller.errors import UserError
 from controller.options import JsonOption, SetupOption
+from controller.rig import Rig
 from controller.service import messages
 from controller.service.client import connect
 from controller.terminal import note, print_json, wrap
@@ -36,14 +37,15 @@ def status(rig: SetupOption = None, as_json: JsonOption = False) -> None:
     setup = load_setup(rig)
     with connect(setup) as client:
         now = client.status()
-    if as_json:
-        print_json(now)
-        return
+    print_json(now) if as_json else print(wrap(describe(now, setup.rig)))
+
+
+def describe(now: messages.Status, rig: Rig) -> str:
     lines = [f"State: {now.state}"]
     if job := now.job:
         lines.append(f"{'Last job' if job.is_over else 'Job'}: {job.title}: {job.progress}")
     if now.kpa:
-        lines.append("kPa: " + "  ".join(map("{}={:.2f}".format, setup.rig.state_names, now.kpa)))
+        lines.append("kPa: " + "  ".join(map("{}={:.2f}".format, rig.state_names, now.kpa)))
     if now.tip_cm:
         lines.append("Tip: ({:.2f}, {:.2f}) cm".format(*now.tip_cm))
     if now.bundle:
@@ -54,7 +56,31 @@ def status(rig: SetupOption = None, as_json: JsonOption = False) -> None:
             f"command {timing.frame_to_command_ms[1]}; {timing.missed_periods} missed"
         )
     lines += [f"Problem, {part}: {problem}" for part, problem in now.problems.items()]
-    print(wrap("\n".join(lines)))
+    lines += [
+        f"Seen {seen.age_s:.0f} s ago, {part}: {seen.text}" for part, seen in now.notices.items()
+    ]
+    return "\n".join(lines)
+
+
+def view(
+    host: Annotated[
+        str | None, Argument(help="[USER@]HOST of the robot. Leave it out on the robot itself.")
+    ] = None,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="On this computer. The default is any free one.")
+    ] = 0,
+    tunnelled: Annotated[bool, Option(hidden=True)] = False,
+    rig: SetupOption = None,
+) -> None:
+    """Watch and steer the arm in a browser."""
+    if host is None:
+        from controller.live.server import serve_view
+
+        serve_view(load_setup(rig), port, tunnelled)
+    else:
+        from controller.live.tunnel import open_tunnel
+
+        open_tunnel(host, port)
 
 
 def goto(
@@ -123,4 +149,4 @@ def _run(request: messages.Request, rig: Path | None, wait: bool) -> None:
     print(wrap(f"Done: {job.progress}." if job.is_over else f"Started {job.title}."))
 
 
-COMMANDS: list[Callable[..., None]] = [serve, status, goto, follow, home, stop, record]
+COMMANDS: list[Callable[..., None]] = [serve, status, goto, follow, home, stop, record, view]

@@ -20,6 +20,7 @@ SLOW = "the camera is too slow, or hung."
 class Look(msgspec.Struct):
     may_recalibrate: bool
     with_picture: bool
+    is_watched: bool
 
 
 class Sight(msgspec.Struct):
@@ -27,11 +28,14 @@ class Sight(msgspec.Struct):
     cm: list[float] | None = None  # the moving markers
     problem: str | None = None
     picture: bytes = b""
+    extra_spots: int = 0  # of the markers' colour, at the last count
     is_last: bool = False
 
 
 class Looking(Protocol):
     """An Eye, or a stand-in in simulated time."""
+
+    watched_until: float  # so long, each frame leaves a preview
 
     def look(
         self, timeout_s: float, may_recalibrate: bool = False, picture: bool = False
@@ -41,7 +45,7 @@ class Looking(Protocol):
 
 class Eye:
     def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+        self._setup, self.watched_until = setup, 0.0
         self._process: subprocess.Popen[bytes] | None = None
         self._killed: list[subprocess.Popen[bytes]] = []
         self._retry_at, self._answer_by = 0.0, 0.0  # the second is 0 unless an answer is owed
@@ -56,7 +60,9 @@ class Eye:
             if self._process is not None and self._answer_by:
                 self._receive(0)  # too late to be of use
             if self._process is not None and not self._answer_by:
-                messages.send(self._writer, Look(may_recalibrate, picture))
+                messages.send(
+                    self._writer, Look(may_recalibrate, picture, now < self.watched_until)
+                )
                 self._answer_by = now + self._patience_s
                 if sight := self._receive(timeout_s):
                     return sight

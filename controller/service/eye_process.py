@@ -12,14 +12,41 @@ import msgspec
 
 from controller.config import Setup
 from controller.errors import UserError
+from controller.rig import Rig
 from controller.service import messages
 from controller.service.eye import Look, Sight
-from controller.vision.calibration import calibration_path, load_calibration
+from controller.service.preview import Previewer
+from controller.vision.calibration import Calibration, calibration_path, load_calibration
 from controller.vision.cameras import encode_image, frames
 from controller.vision.chain import MarkersLost
+from controller.vision.spots import Image
 from controller.vision.tracker import Tracker
 
 UNCALIBRATED = "the camera is not calibrated. Run `softarm calibrate`."
+COUNT_EVERY = 4  # frames
+
+
+class Seer:
+    """Turns frames into sights."""
+
+    def __init__(self, calibration: Calibration, rig: Rig) -> None:
+        self._calibration, self._tracker = calibration, Tracker(calibration, rig)
+        self._frames = self._extra_spots = 0
+
+    def see(self, image: Image, taken_s: float) -> Sight:
+        if not self._calibration.has_scale:
+            return Sight(taken_s, problem=UNCALIBRATED)
+        try:
+            markers = self._tracker.find(image)
+        except MarkersLost as error:
+            return Sight(taken_s, problem=str(error))
+        return Sight(taken_s, markers.cm[1:].ravel().tolist(), extra_spots=self._extra_spots)
+
+    def look_around(self, image: Image) -> None:
+        """What can wait until the loop has its answer."""
+        self._frames += 1
+        if self._calibration.has_scale and self._frames % COUNT_EVERY == 0:
+            self._extra_spots = self._tracker.count_extra_spots(image)
 
 
 def answer(reader: IO[bytes], writer: IO[bytes], setup: Setup) -> None:
@@ -28,19 +55,16 @@ def answer(reader: IO[bytes], writer: IO[bytes], setup: Setup) -> None:
         version = path.stat().st_mtime_ns if path.exists() else 0
         if loaded == -1 or (version != loaded and look.may_recalibrate):
             calibration, loaded = load_calibration(setup), version
-            tracker = Tracker(calibration, setup.rig)
+            seer, previewer = Seer(calibration, setup.rig), Previewer(calibration, setup)
         image = next(camera, None)
         if image is None:
             raise UserError("the camera's source has no more frames.")
-        sight = Sight(time.monotonic(), picture=encode_image(image) if look.with_picture else b"")
-        try:
-            if calibration.has_scale:
-                sight.cm = tracker.find(image).cm[1:].ravel().tolist()
-            else:
-                sight.problem = UNCALIBRATED
-        except MarkersLost as error:
-            sight.problem = str(error)
+        sight = seer.see(image, time.monotonic())
+        sight.picture = encode_image(image) if look.with_picture else b""
         messages.send(writer, sight)
+        seer.look_around(image)
+        if look.is_watched:
+            previewer.leave(image)
 
 
 def main() -> None:

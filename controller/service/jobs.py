@@ -11,6 +11,7 @@ from controller.arrays import Floats
 from controller.babble import RUN_S, Babbler
 from controller.config import Setup
 from controller.errors import UserError
+from controller.guard import Guard
 from controller.rig import Rig
 from controller.service.messages import Trace
 
@@ -83,9 +84,18 @@ def home(rig: Rig) -> Job:
     return "the chambers are drained"
 
 
-def record(rig: Rig, seconds: float) -> Job:
+def jog(rig: Rig, valve: int, seconds: float) -> Job:
+    guard, seen = Guard(rig, is_binary=False), (yield np.zeros(rig.controls), "")
+    for left in np.arange(seconds / rig.period_s, 0, -1):
+        if not guard.trusts(seen):
+            raise UserError("a pressure is implausible. See `softarm status`.")
+        seen = yield guard.apply(seen, min(left, 1) * np.eye(rig.controls)[valve]), "jogging"
+    return f"{rig.state_names[valve // 2]} is at {seen[valve // 2]:.1f} kPa"
+
+
+def record(rig: Rig, seconds: float, seed: int | None) -> Job:
     seen = yield np.zeros(rig.controls), ""
-    rng, left = np.random.default_rng(), rig.steps(seconds)
+    rng, left = np.random.default_rng(seed), rig.steps(seconds)
     while left > 0:
         babbler = Babbler(rig, rng)
         for _ in range(min(left, rig.steps(RUN_S))):

@@ -23,8 +23,10 @@ from controller.link.protocol import Message, State
 from controller.service.eye import Looking, Sight
 from controller.service.jobs import Job
 from controller.service.messages import JobStatus
+from controller.service.notices import Notices
 from controller.service.recorder import Recorder
 from controller.service.timing import Stopwatch
+from controller.service.watch import Watch
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -47,6 +49,7 @@ class Loop:
         eye: Looking,
         recorder: Recorder,
         now: Callable[[], float] = time.monotonic,
+        date: Callable[[], float] = time.time,
     ) -> None:
         self.rig, self.board, self.eye, self.recorder = setup.rig, board, eye, recorder
         self.controller: Controller | None = None
@@ -59,7 +62,10 @@ class Loop:
         self._job: Job | None = None
         self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._reconnect_at = self._console_until = 0.0
-        self._now = now
+        self._now, self._date = now, date
+        self.valves = np.zeros(self.rig.controls)  # as last commanded
+        self.notices = Notices(now)
+        self._watch = Watch(self.rig, self.notices)
         self._due = self._polled = now()
 
     def run(self, on_pass: Callable[[], None]) -> None:
@@ -83,6 +89,7 @@ class Loop:
         if now >= due:
             skipped = int((now - due) / period_s)
             self.stopwatch.missed_periods += skipped if self._job else 0
+            self._watch.clock(self._date() - now, now - due)
             self._guarded(self._tick, due + skipped * period_s)
             self._due, self._polled = due + (skipped + 1) * period_s, now
         elif due - max(now, poll_at) <= POLL_ROOM_S:
@@ -124,7 +131,11 @@ class Loop:
 
     def start(self, title: str, make_job: Callable[[], Job], needs_markers: bool = True) -> int:
         """Arm the board and begin a job, whose number it returns."""
-        self.check_idle()
+        try:
+            self.check_idle()
+        except UserError as error:
+            self.notices.add("clients", f"`{title}` was refused, since {error}")
+            raise
         job = make_job()
         if not self.board.channel.is_open:
             raise UserError(self.link_problem)
@@ -162,6 +173,7 @@ class Loop:
     def look(self) -> Sight:
         timeout_s = min(FRAME_SHARE * self.rig.period_s, LONGEST_FRAME_S)
         self.sight = self.eye.look(timeout_s, may_recalibrate=self._job is None)
+        self._watch.camera(self.sight)
         return self.sight
 
     def observation(self) -> Floats:
@@ -175,7 +187,9 @@ class Loop:
             action(*arguments)
         except UserError as error:
             if not self.board.channel.is_open:
-                if self.link_problem != str(error):
+                if self.state:
+                    self.notices.add("board", str(error))
+                elif self.link_problem != str(error):
                     log.warning("%s", error)
                 self.state, self.link_problem = None, str(error)
             self._end(str(error), has_failed=True)
@@ -193,6 +207,7 @@ class Loop:
         if 0 < self._console_until < now:
             self.stop()
         self.state = state = self.board.read()
+        self._watch.board(state, self.board.channel.statistics)
         if self._job and not state.is_armed:
             raise UserError(state.fault.explain() if state.fault else "the board was disarmed.")
 
@@ -200,6 +215,8 @@ class Loop:
         if not self._job:
             self.look()
             self._poll()
+            unknown = math.nan if self._console_until else 0  # a console's valves are its own
+            self._watch.plumbing(self.observation()[: self.rig.chambers] + unknown, self.valves)
             return
         self.stopwatch.lateness.append(self._now() - due)
         self._poll()  # before the frame, which then is as fresh as can be
@@ -224,6 +241,8 @@ class Loop:
             self.stopwatch.missed_periods += 1
             valves = np.zeros(self.rig.controls)
         self.board.pulse(valves.tolist())
+        self.valves = valves
+        self._watch.plumbing(observation[: self.rig.chambers], valves)
         if not sight.problem:
             self.stopwatch.frame_to_command.append(now - sight.taken_s)
         self.recorder.add(now - self._started, observation, valves, not sight.problem)
@@ -232,6 +251,7 @@ class Loop:
 
     def _end(self, outcome: str, has_failed: bool) -> None:
         job, self._job, self._console_until = self._job, None, 0.0
+        self.valves = np.zeros(self.rig.controls)
         if self.board.channel.is_open:
             with contextlib.suppress(UserError):  # out of reach, the board stops by itself
                 self.state = self.board.stop()

@@ -40,6 +40,18 @@ class Move(Request):
 
 class Record(Request):
     seconds: Annotated[float, Meta(gt=0, le=86_400)]
+    seed: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Jog(Request):
+    """Open one valve, behind the pressure guard."""
+
+    valve: Annotated[str, Meta(max_length=20)]
+    seconds: Annotated[float, Meta(gt=0, le=2)]
+
+
+class GetScene(Request):
+    """For the live view."""
 
 
 class BoardCommand(Request):
@@ -97,7 +109,7 @@ class MarkPulled(Request):
 AnyRequest = (
     GetStatus | Stop | Home | Move | Record | BoardCommand | Snapshot
     | Push | Rollback | ListRecordings | ReadRecording | MarkPulled
-    | Borrow | Experiment | GetTrace
+    | Borrow | Experiment | GetTrace | Jog | GetScene
 )  # fmt: skip
 
 
@@ -123,6 +135,11 @@ class Timing(Struct):
     missed_periods: int
 
 
+class Notice(Struct):
+    text: str
+    age_s: float
+
+
 class Status(Struct):
     state: str
     problems: dict[str, str]  # each part that is not working, with the remedy
@@ -132,6 +149,19 @@ class Status(Struct):
     tip_cm: list[float] | None
     timing: Timing
     is_virtual: bool
+    notices: dict[str, Notice]  # what went wrong lately, though it may be over
+
+
+class Scene(Struct):
+    status: Status
+    limit_kpa: tuple[float, float, float]  # the least, the controller's ceiling and the most
+    chambers: list[str]
+    valves: dict[str, float]  # as last commanded
+    frame_cm: tuple[float, float, float, float]  # the picture's left, top, width and height
+    picture: bytes  # a JPEG, or nothing
+    markers_cm: list[list[float]]
+    path_cm: list[list[float]]
+    plan_cm: list[list[float]]
 
 
 class Trace(Struct):
@@ -147,6 +177,10 @@ class StoredRecording(Struct):
     is_pulled: bool
 
 
+class Cut(EOFError):
+    """The stream ended within a message."""
+
+
 def send(stream: IO[bytes], message: Struct) -> None:
     packed = msgspec.msgpack.encode(message)
     stream.write(_LENGTH.pack(len(packed)) + packed)
@@ -154,7 +188,7 @@ def send(stream: IO[bytes], message: Struct) -> None:
 
 
 def receive(stream: IO[bytes], kind: Any) -> Any:
-    """Raises EOFError if the stream ends, even within a message."""
+    """Raises EOFError if the stream ends."""
     head = stream.read(_LENGTH.size)
     if len(head) < _LENGTH.size:
         raise EOFError
@@ -163,7 +197,7 @@ def receive(stream: IO[bytes], kind: Any) -> Any:
         raise UserError(f"a message begins with {head!r}, which is not softarm's protocol.")
     packed = stream.read(length)
     if len(packed) < length:
-        raise EOFError
+        raise Cut
     try:
         return msgspec.msgpack.decode(packed, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -45,6 +45,10 @@ class Recorder:
         except queue.Full:
             self.problem = "the disk does not keep up, so rows were lost."
 
+    def flush(self) -> None:
+        """Waits until the rows so far are on the disk, or have failed."""
+        self._rows.join()
+
     def close(self) -> None:
         with contextlib.suppress(queue.Full):
             self._rows.put_nowait(None)
@@ -61,6 +65,8 @@ class Recorder:
                 self.problem, failed = str(error), name
             except OSError as error:
                 self.problem, failed = f"recording failed: {error.strerror}. Check the disk.", name
+            finally:
+                self._rows.task_done()
 
     def _append(self, name: str, rows: bytes) -> None:
         if self._room < len(rows):

@@ -1,6 +1,6 @@
 """What the service does for each request. These run on the socket's threads."""
 
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from controller.service import jobs
 from controller.service import messages as m
 from controller.service.archive import Archive
 from controller.service.loop import Loop
+from controller.service.scenery import Scenery
 from controller.service.switch import Switch
 
 SNAPSHOT_S = 1.5
@@ -19,9 +20,22 @@ class Requests:
     def __init__(self, setup: Setup, loop: Loop, switch: Switch, archive: Archive) -> None:
         self._setup, self._loop, self._switch, self._archive = setup, loop, switch, archive
         self.throttling: list[str] = []
-        self._trace = m.Trace()
+        self._trace, self._scenery = m.Trace(), Scenery(setup, loop)
 
-    def answer(self, request: m.AnyRequest) -> m.Reply:
+    def converse(self, reader: IO[bytes], writer: IO[bytes]) -> None:
+        """With one client. Raises EOFError when it leaves."""
+        try:
+            while True:
+                m.send(writer, self._answer(m.receive(reader, m.AnyRequest)))
+        except m.Cut:
+            self._loop.notices.add(
+                "push", "a push, or another request, was cut off. It changed nothing."
+            )
+            raise
+        except UserError as error:  # what follows a malformed message cannot be trusted
+            m.send(writer, m.Reply(error=str(error)))
+
+    def _answer(self, request: m.AnyRequest) -> m.Reply:
         try:
             return m.Reply(self._handle(request))
         except (UserError, OSError) as error:
@@ -38,8 +52,16 @@ class Requests:
                 return self._move(request)
             case m.Home():
                 return loop.call(lambda: loop.start("home", lambda: jobs.home(rig), False))
-            case m.Record(seconds):
-                return loop.call(lambda: loop.start("record", lambda: jobs.record(rig, seconds)))
+            case m.Record(seconds, seed):
+                job = jobs.record(rig, seconds, seed)
+                return loop.call(lambda: loop.start("record", lambda: job))
+            case m.Jog(valve, seconds):
+                if valve not in rig.valve_names:
+                    raise UserError(f"there is no valve '{valve}'.")
+                job = jobs.jog(rig, rig.valve_names.index(valve), seconds)
+                return loop.call(lambda: loop.start(f"jog {valve}", lambda: job, False))
+            case m.GetScene():
+                return self._scenery.scene(self.status())
             case m.BoardCommand(word, numbers):
                 answer = loop.call(lambda: loop.pass_on(word, numbers))
                 return answer, loop.board.channel.statistics
@@ -83,6 +105,7 @@ class Requests:
             tip_cm=sight.cm[-2:] if sight.cm else None,
             timing=loop.stopwatch.summary(),
             is_virtual=self._setup.camera.source.startswith("virtual:"),
+            notices=loop.notices.recent(),
         )
 
     def _move(self, request: m.Move) -> int:
@@ -94,6 +117,7 @@ class Requests:
                 raise UserError("the bundle is being changed. Try again in a moment.")
             if loop.controller is None:
                 raise UserError(self._switch.problem)
+            self._scenery.show(loop.controller, path)
             return jobs.move(loop.controller, path, request.hold_s)
 
         title = "goto {:g} {:g}".format(*path[0]) if len(path) == 1 else "follow"
@@ -110,6 +134,7 @@ class Requests:
                     "evaluation is running."
                 )
             self._trace = m.Trace()
+            self._scenery.show(controller, path)
             return jobs.experiment(controller, path, self._trace)
 
         return self._loop.call(lambda: self._loop.start("experiment", make_job))

@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -21,11 +20,10 @@ from controller.errors import UserError
 from controller.link.board import ValveBoard
 from controller.link.port import SerialPort
 from controller.link.session import Session
-from controller.service import messages, timing
+from controller.service import timing
 from controller.service.archive import Archive
 from controller.service.eye import Eye
 from controller.service.loop import Loop
-from controller.service.messages import Reply
 from controller.service.recorder import Recorder
 from controller.service.requests import Requests
 from controller.service.sockets import serving
@@ -47,7 +45,7 @@ def serve(setup: Setup) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: setattr(loop, "is_ending", True))
 
-    with _listening(Path(setup.service.socket), requests):
+    with _listening(Path(setup.service.socket), requests), loop.notices.life(setup):
         switch.load_active()
         threading.Thread(target=_report, args=[requests], daemon=True).start()
         log.info("ready, and disarmed, at %s", setup.service.socket)
@@ -57,21 +55,13 @@ def serve(setup: Setup) -> None:
 
 @contextlib.contextmanager
 def _listening(path: Path, requests: Requests) -> Iterator[None]:
-    def converse(reader: IO[bytes], writer: IO[bytes]) -> None:
-        try:
-            while True:
-                request = messages.receive(reader, messages.AnyRequest)
-                messages.send(writer, requests.answer(request))
-        except UserError as error:  # what follows a malformed message cannot be trusted
-            messages.send(writer, Reply(error=str(error)))
-
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(path.name + ".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"the service is already running, at {path}.") from None
-        with serving(path, converse, IDLE_CLIENT_S):
+        with serving(path, requests.converse, IDLE_CLIENT_S):
             yield
 
 

@@ -56,6 +56,15 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_on
         turned = (right - 1j * down) * 1j**self.quarter_turns
         return np.asarray(np.column_stack([turned.real, turned.imag]) + 0.0)  # never -0.0
 
+    def to_pixels(self, cm: Floats, base_px: Floats, width: int) -> Floats:
+        """The inverse of `to_cm`, for a base that is seen at `base_px`."""
+        turned = (cm[..., 0] + 1j * cm[..., 1]).ravel() / 1j**self.quarter_turns / self.distance_cm
+        rays = self.rays(base_px, width) + np.column_stack([turned.real, -turned.imag])
+        points, still = np.column_stack([rays, np.ones(len(rays))]), np.zeros(3)
+        lens = self.matrix(width), np.array(self.distortion)
+        pixels: Floats = np.asarray(cv2.projectPoints(points, still, still, *lens)[0], np.float64)
+        return pixels.reshape(*cm.shape[:-1], 2)
+
 
 def calibration_path(setup: Setup) -> Path:
     return Path(setup.service.folder) / "calibration.json"

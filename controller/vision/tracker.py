@@ -45,9 +45,16 @@ class Tracker:
         self._last = Markers(pixels, calibration.to_cm(pixels, width), extra)
         return self._last
 
-    def _search(self, image: Image) -> tuple[Floats, int]:
+    def count_extra_spots(self, image: Image) -> int:
+        """In the frame that `find` last had. Tracking looks only near the markers."""
+        return max(len(self._clear_spots(image)) - self._rig.markers - 1, 0)
+
+    def _clear_spots(self, image: Image) -> Floats:
         spots, strengths = self._finder.search(image)
-        spots = spots[self._are_clear(strengths)]
+        return spots[self._are_clear(strengths)]
+
+    def _search(self, image: Image) -> tuple[Floats, int]:
+        spots = self._clear_spots(image)
         base, count = np.multiply(self._calibration.base, self._width), self._rig.markers + 1
         pixels = order_markers(spots, self._finder.size_px, base, count, self._is_arm)
         return pixels, len(spots) - count

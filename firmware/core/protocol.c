@@ -152,7 +152,11 @@ static void answer(firmware *self, const command *c, const ROM char *verdict)
         add_numbers(out, (uint16_t[]){line->raw_at_100_kpa, line->ckpa_per_volt}, 2);
         add_numbers(out, arm->settings.limits, LIMIT_COUNT);
     } else {
-        uint16_t state[] = {arm->now_ms, arm->is_armed, arm->fault, arm->fault_chamber, arm->valves};
+        uint8_t glitches = 0;
+        for (uint8_t i = arm->settings.limits[CHAMBERS]; i--;)
+            glitches = (uint8_t)(glitches << 1 | (arm->sensors[i].glitch_samples > 0));
+        uint16_t state[] = {arm->now_ms,        arm->is_armed, arm->fault,
+                            arm->fault_chamber, arm->valves,   glitches};
         add_numbers(out, state, sizeof state / sizeof *state);
         for (uint8_t i = 0; i < arm->settings.limits[CHAMBERS]; i++)
             add_numbers(out, &arm->sensors[i].ckpa, 1);

@@ -16,6 +16,9 @@ enum {
     BURST_CKPA = 200,
     PEAK_SINKS_EVERY_MS = 8, /* 1.25 kPa/s */
     OUTLET_LAG_MS = 1000,
+    /* Over four steps of the on-chip converter. It is reported for a second. */
+    GLITCH_CKPA = 100,
+    GLITCH_SAMPLES = 125,
 };
 
 static uint16_t median(const uint16_t *window)
@@ -43,6 +46,11 @@ void sensor_sample(sensor *self, uint16_t ckpa)
         self->count++;
     /* Two bad samples in five change nothing, and a real rise shows two samples late. */
     self->ckpa = self->count == WINDOW ? median(self->window) : 0;
+    /* Through any real change, the middle sample in time stays near the median. */
+    uint16_t middle = self->window[(self->next + WINDOW / 2) % WINDOW];
+    bool is_glitch = excess(middle, self->ckpa) + excess(self->ckpa, middle) > GLITCH_CKPA;
+    self->glitch_samples =
+        is_glitch && self->count == WINDOW ? GLITCH_SAMPLES : excess(self->glitch_samples, 1);
 }
 
 /* While the sample stands still, the true pressure may be climbing: reckon with the worst. */

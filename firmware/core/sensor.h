@@ -25,6 +25,7 @@ typedef struct {
     uint16_t window[WINDOW]; /* the latest samples */
     uint8_t count, next, age_ms;
     uint16_t ckpa; /* their median; 0 until there is one */
+    uint8_t glitch_samples; /* for so many more, a glitch is reported */
 
     /* Since the sample last changed at all: */
     uint16_t frozen_fill_ms, frozen_partner_ckpa;

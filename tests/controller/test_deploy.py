@@ -1,5 +1,6 @@
 """Bundles and recordings between a workstation and the robot, through a real sshd on loopback."""
 
+import functools
 import getpass
 import hashlib
 import io
@@ -12,8 +13,10 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import psutil
 import pytest
-from support import SOFTARM, need, softarm, tool, wait_for, words
+from playwright.sync_api import expect
+from support import SOFTARM, need, softarm, tool, viewing, wait_for, words
 
 from controller import UserError
 from controller.bundle import load_bundle, save_bundle
@@ -72,7 +75,7 @@ def workstation(robot, tmp_path):
     env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     with subprocess.Popen([sshd, "-D", "-f", tmp_path / "sshd_config"]) as server:
         wait_for((tmp_path / "pid").exists, 10)
-        yield lambda *arguments, **options: softarm(*arguments, env=env, cwd=tmp_path, **options)
+        yield functools.partial(softarm, env=env, cwd=tmp_path)
         server.terminate()
 
 
@@ -98,6 +101,21 @@ def test_the_whole_day(robot, workstation, recordings, controller, tmp_path):
     robot.run("goto", *target, "--hold", 3)
     assert np.hypot(*np.subtract(robot.status().tip_cm, target)) < 0.5
     assert "Pulled 1 " in workstation("pull", "pi").stdout
+
+
+def test_the_view_comes_through_a_tunnel_and_ends_with_it(robot, workstation, browser):
+    def far_ends():
+        processes = psutil.process_iter(["cmdline"])
+        return [p for p in processes if "--tunnelled" in (p.info["cmdline"] or [])]
+
+    with viewing("pi", **workstation.keywords) as view:
+        browser.goto(view.address)
+        expect(browser.locator("#markers circle")).to_have_count(10)
+        browser.get_by_text("Drain all").click()
+        robot.wait_until(lambda status: status.state == "armed")
+        assert far_ends()
+    wait_for(lambda: not far_ends(), 15)
+    expect(browser.locator("#state")).to_have_text("No contact", timeout=15_000)
 
 
 def test_push_refusals_and_rollback(robot, workstation, bundle, variant, tmp_path):

@@ -79,8 +79,8 @@ def test_a_number_that_is_not_finite_closes_every_valve(bench):
 
 
 def test_another_protocol_asks_for_flashing(bench, monkeypatch):
-    monkeypatch.setattr(protocol, "VERSION", 2)
-    with pytest.raises(LinkError, match=r"protocol 1.*softarm flash"):
+    monkeypatch.setattr(protocol, "VERSION", 3)
+    with pytest.raises(LinkError, match=r"protocol 2.*softarm flash"):
         bench.board.connect()
 
 

@@ -116,7 +116,9 @@ def test_trpo_improves_on_the_lstm(logs, lstm):
     fleet = trpo.Fleet(lstm, surrogate.homes_of(all_runs(logs), RIG), 0)
     learner = trpo.new_learner(fleet, 0)
     before = learner.learn(2000).rollout_buffer.rewards[:-1].mean()  # the last holds the value too
-    assert learner.learn(50_000).rollout_buffer.rewards[:-1].mean() > 0.85 * before  # both are negative
+    assert (
+        learner.learn(50_000).rollout_buffer.rewards[:-1].mean() > 0.85 * before
+    )  # both are negative
 
 
 def test_the_fleet_gives_what_single_environments_do(logs, lstm):

@@ -8,7 +8,7 @@ from tuning.study.cases import Shelf
 
 
 def main(
-    name: Literal["unseen", "ablation", "prediction", "baselines", "octopus"],
+    name: Literal["unseen", "ablation", "prediction", "baselines", "octopus", "campaign", "soak"],
     folder: Annotated[
         Path, typer.Argument(help="Keeps recordings and bundles between runs.")
     ] = Path("study"),

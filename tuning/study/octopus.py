@@ -1,6 +1,5 @@
 """The octopus tasks over five seeds, by each way of exploring."""
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,18 +21,14 @@ CASES: dict[str, tuple[Exploration, bool]] = {
 def table(_: Shelf) -> Iterator[list[str]]:
     """A cell has the mean over the seeds, then the worst seed's."""
     headings = ["Task", "Learner", "Success", "Mean of the curve", "Actions", "Random", "Untrained"]
-    yield [*headings, "Seconds"]
-    yield ["---"] * (1 + len(headings))
+    yield from (headings, ["---"] * len(headings))
     for name, task in TASKS.items():
         lessons: dict[str, list[Lesson]] = {}
-        seconds = {}
         for case, (exploration, may_adapt) in CASES.items():
-            start = time.perf_counter()
             lessons[case] = [
                 learn(World(task), task.episodes, exploration, seed, may_adapt=may_adapt)
                 for seed in SEEDS
             ]
-            seconds[case] = (time.perf_counter() - start) / len(SEEDS)
         # Every learner has the same starts, so a path that one finds counts against all.
         possible = np.array([
             safe_starts(*group).mean() if task.scene.obstacle.radius else 1
@@ -51,7 +46,6 @@ def table(_: Shelf) -> Iterator[list[str]]:
                 f"{np.mean([len(run) for each in group for run in each.tests[-1].actions]):.2f}",
                 f"{np.mean(chance):.0%} ({max(chance):.0%})",
                 f"{curves[:, 0].mean():.0%}",
-                f"{seconds[case]:.0f}",
             ]
         if task.scene.obstacle.radius:
-            yield [f"`{name}`", "Starts with a safe path", f"{possible.mean():.1%}", *[""] * 5]
+            yield [f"`{name}`", "Starts with a safe path", f"{possible.mean():.1%}", *[""] * 4]

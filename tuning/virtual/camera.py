@@ -55,13 +55,7 @@ class VirtualCamera:
         return cv2.add(image, self._noise[start : start + image.size].reshape(image.shape))
 
     def _project(self, cm: Floats, width: int) -> Image:
-        lens, still = self._calibration, np.zeros(3)
-        base = lens.rays(np.multiply(lens.base, width), width)
-        rays = base + cm.reshape(-1, 2) * [1, -1] / lens.distance_cm
-        points = np.column_stack([rays, np.ones(len(rays))])
-        pixels, _ = cv2.projectPoints(
-            points, still, still, lens.matrix(width), np.array(lens.distortion)
-        )
+        pixels = self._calibration.to_pixels(cm, np.multiply(self._calibration.base, width), width)
         return np.asarray(np.rint(FINE * pixels.reshape(-1, 2)), np.int32)
 
     def serving(self, path: Path, arm: "SimulatedArm") -> AbstractContextManager[None]:

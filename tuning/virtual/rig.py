@@ -25,6 +25,7 @@ class VirtualRig:
         self.arm.reset(seed)
         self.rng = np.random.default_rng(seed)
         self.now_ms, self.peak_kpa = 0, 0.0
+        self.pump_starts, self._is_pumping = 0, False
         self.camera = VirtualCamera(rig, seed)
         self.board = VirtualBoard(setup, emulate)
         self.board.wires.random = seed
@@ -50,6 +51,8 @@ class VirtualRig:
                 wires.noise_volts[index] = 0 if index in self.fixed_volts else self._noise_volts
             self.board.run(step_ms)
             on = np.array(list(wires.open_ms)) / step_ms
+            self.pump_starts += bool(on[PUMP]) > self._is_pumping
+            self._is_pumping = bool(on[PUMP])
             valves = on[self.driver_of]
             valves[list(self.fixed_valves)] = list(self.fixed_valves.values())
             valves[0::2] = np.minimum(valves[0::2], min(on[PUMP], on[GATE]))

@@ -4,7 +4,11 @@ The loop, the link, the jobs, the recorder and the shelf are the real ones. A di
 for the socket, and `VirtualEye` for the camera's process.
 """
 
+import contextlib
+import hashlib
+import io
 import math
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,13 +21,13 @@ from controller.service import messages
 from controller.service.archive import Archive
 from controller.service.client import Client
 from controller.service.eye import SLOW, Sight
+from controller.service.eye_process import Seer
 from controller.service.loop import Loop
 from controller.service.recorder import Recorder
 from controller.service.requests import Requests
+from controller.service.shelf import Shelf
 from controller.service.switch import Switch
 from controller.vision.calibration import virtual_calibration
-from controller.vision.chain import MarkersLost
-from controller.vision.tracker import Tracker
 from tuning.virtual.rig import VirtualPort, VirtualRig
 
 T = TypeVar("T")
@@ -34,22 +38,18 @@ class VirtualEye:
 
     def __init__(self, rig: VirtualRig, setup: Setup) -> None:
         self._rig, self._size = rig, (setup.camera.width, setup.camera.height)
-        self._tracker = Tracker(virtual_calibration(setup.rig), setup.rig)
+        self._seer, self.watched_until = Seer(virtual_calibration(setup.rig), setup.rig), 0.0
 
     def look(self, timeout_s: float, may_recalibrate: bool = False, picture: bool = False) -> Sight:
-        rig, camera = self._rig, self._rig.camera
-        sight = Sight(rig.now_ms / 1000)
+        rig, camera, now = self._rig, self._rig.camera, self._rig.now_ms / 1000
         if camera.is_hung:
             rig.run(round(1000 * timeout_s))
-            sight.problem = SLOW
-        elif camera.hidden or camera.false_markers:
-            try:
-                markers = self._tracker.find(camera.render(rig.arm.truth, *self._size))
-                sight.cm = markers.cm[1:].ravel().tolist()
-            except MarkersLost as error:
-                sight.problem = str(error)
-        else:
-            sight.cm = rig.arm.observe()[rig.rig.chambers :].tolist()
+            return Sight(now, problem=SLOW)
+        if not (camera.hidden or camera.false_markers):
+            return Sight(now, rig.arm.observe()[rig.rig.chambers :].tolist())
+        image = camera.render(rig.arm.truth, *self._size)
+        sight = self._seer.see(image, now)
+        self._seer.look_around(image)
         return sight
 
     def close(self) -> None:
@@ -65,19 +65,40 @@ class VirtualRobot(Client):
     """Its own client. Time passes only in `sleep`, and while it waits for the board."""
 
     def __init__(self, setup: Setup, seed: int = 0, emulate: bool = False) -> None:
-        self.setup, self.rig = setup, VirtualRig(setup, emulate, seed)
+        camera = msgspec.structs.replace(setup.camera, source="virtual:")
+        self.setup = msgspec.structs.replace(setup, camera=camera)
+        self.rig, self.date_s = (
+            VirtualRig(setup, emulate, seed),
+            time.time(),
+        )  # the date at the start
         self.start()
 
     def start(self) -> None:
         """The service, as after a boot."""
-        setup, rig, archive = self.setup, self.rig, Archive(self.setup)
+        setup, rig = self.setup, self.rig
+        self.archive = archive = Archive(setup)
         board = ValveBoard(Session(lambda: VirtualPort(rig)), setup)
         recorder = Recorder(archive, setup.rig)
-        self.loop = _DirectLoop(setup, board, VirtualEye(rig, setup), recorder, self.now)
-        switch = Switch(setup, self.loop)
+        self.loop = _DirectLoop(
+            setup,
+            board,
+            VirtualEye(rig, setup),
+            recorder,
+            self.now,
+            lambda: self.date_s + self.now(),
+        )
+        self._life = contextlib.ExitStack()
+        self._life.enter_context(self.loop.notices.life(setup))
+        self._switch = switch = Switch(setup, self.loop)
         switch.load_active()
         self._requests = Requests(setup, self.loop, switch, archive)
         self.sleep(2 * setup.rig.period_s)
+
+    def install(self, bundle: bytes) -> None:
+        """As a push would, but without the process that vets it."""
+        shelf = Shelf(self.setup)
+        shelf.commit([shelf.stage(bundle, hashlib.sha256(bundle).hexdigest())])
+        self._switch.load_active()
 
     def now(self) -> float:
         return self.rig.now_ms / 1000
@@ -86,11 +107,27 @@ class VirtualRobot(Client):
         until = self.now() + seconds
         while (left_s := until - self.now()) > 0:
             self.rig.run(math.ceil(1000 * min(self.loop.advance(), left_s)))
+        self.loop.recorder.flush()  # a disk keeps up with real time, but not with this
 
     def close(self) -> None:
         self.loop.close()
+        self._life.close()
+
+    def kill(self) -> None:
+        """The service ends without a word to the board. `start` starts it again."""
+        self.loop.recorder.close()
+        self._life.pop_all()
+
+    def deliver(self, data: bytes) -> bytes:
+        """What a client gets that sends these bytes and leaves."""
+        answers = io.BytesIO()
+        with contextlib.suppress(EOFError):
+            self._requests.converse(io.BytesIO(data), answers)
+        return answers.getvalue()
 
     def _exchange(self, request: messages.Request) -> messages.Reply:
-        packed = msgspec.msgpack.encode(request)
-        reply = self._requests.answer(msgspec.msgpack.decode(packed, type=messages.AnyRequest))
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(reply), type=messages.Reply)
+        messages.send(sent := io.BytesIO(), request)
+        reply: messages.Reply = messages.receive(
+            io.BytesIO(self.deliver(sent.getvalue())), messages.Reply
+        )
+        return reply

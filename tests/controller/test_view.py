@@ -1,0 +1,137 @@
+"""The live page in Chromium, against the virtual rig."""
+
+import contextlib
+import http.client
+import json
+import re
+import socket
+import time
+from urllib.parse import urlsplit
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from playwright.sync_api import expect
+from support import viewing
+
+from controller.service.messages import GetScene, Home
+
+
+@pytest.fixture
+def view(robot):
+    with viewing(env=robot.env) as process:
+        yield process
+
+
+def click_at(page, x, y):
+    point = page.evaluate(
+        "([x, y]) => new DOMPoint(x, y).matrixTransform(plane.getScreenCTM()).toJSON()", [x, y]
+    )
+    page.mouse.click(point["x"], point["y"])
+
+
+def test_watch_click_jog_and_stop(robot, view, bundle, browser):
+    robot.push(bundle)
+    asked = []
+    browser.on("request", lambda request: asked.append(request.url))
+    browser.goto(view.address)
+    expect(browser.locator("#markers circle")).to_have_count(10)
+    expect(browser.locator("#bundle")).to_have_text(robot.status().bundle[:12])
+
+    click_at(browser, 0, 5)
+    expect(browser.locator("#problems")).to_contain_text("out of reach")
+    for x, stop in [
+        (-5, lambda: browser.keyboard.press("Space")),
+        (5, browser.get_by_text("Stop").click),
+    ]:
+        click_at(browser, 0, 30)
+        robot.wait_until(lambda status: status.state == "armed")
+        click_at(browser, x, 31)  # which takes the place of the first
+        job = robot.wait_until(lambda status: "5" in status.job.title).job
+        assert list(map(float, job.title.split()[1:])) == pytest.approx([x, 31], abs=0.25)
+        expect(browser.locator("#plan")).to_have_attribute("points", re.compile(r"(\S+ ){10}"))
+        stop()
+        assert "stopped" in robot.wait_until(lambda status: status.state == "disarmed").job.progress
+
+    # The picture is in the arm's coordinates: red lies under each marker.
+    scene = robot.ask(GetScene())
+    picture = cv2.imdecode(np.frombuffer(scene["picture"], np.uint8), cv2.IMREAD_COLOR).astype(int)
+    left, top, width, _ = scene["frame_cm"]
+    columns, rows = (
+        ((np.array(scene["markers_cm"]) - [left, top]) * [1, -1] * picture.shape[1] / width)
+        .astype(int)
+        .T
+    )
+    assert (picture[rows, columns, 2] - picture[rows, columns, 1]).min() > 40
+
+    robot.inject("dead M1-PR")
+    expect(browser.locator("#problems")).to_contain_text("dead sensor in M1-PR")
+    robot.inject("mend")
+    robot.wait_until(lambda status: None not in status.kpa and status.kpa[1] > 90)
+    browser.get_by_text("Clear the fault").click()
+    expect(browser.locator("#problems")).to_be_empty()
+    assert all(url.startswith(("http://127.0.0.1", "data:")) for url in asked)
+
+    browser.set_viewport_size({"width": 360, "height": 640})
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 360
+    before = robot.status().kpa[2]
+    browser.get_by_label("Fill M2-PL").click()
+    expect(browser.get_by_text("Stop")).to_be_in_viewport()
+    robot.wait_until(lambda status: status.job.title == "jog M2-AL-IN")
+    browser.close()
+    status = robot.wait_until(lambda status: status.job.is_over)
+    assert status.state == "disarmed" and 0.2 < status.kpa[2] - before < 1
+
+
+def test_only_the_page_with_its_token_is_obeyed(robot, view):
+    address = urlsplit(view.address)
+    listening = [
+        c.laddr for c in psutil.Process(view.pid).net_connections() if c.status == "LISTEN"
+    ]
+    assert listening == [("127.0.0.1", address.port)]
+    good = {
+        "Host": address.netloc,
+        "Origin": f"http://{address.netloc}",
+        "Authorization": "Bearer " + address.query.removeprefix("token="),
+    }
+
+    def status(method, path, body=None, **changes):
+        headers = {name: value for name, value in {**good, **changes}.items() if value}
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", address.port)) as line:
+            line.request(method, path, body, headers)
+            return line.getresponse().status
+
+    home = json.dumps({"type": "Home"})
+    for changes in [
+        {"Authorization": None},
+        {"Authorization": "Bearer é"},
+        {"Host": "rebound.example", "Origin": "http://rebound.example"},
+        {"Host": "localhost:80@rebound.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ]:
+        for request in [("GET", "/"), ("GET", "/scene"), ("POST", "/order", home)]:
+            assert status(*request, **changes) == 403
+    assert status("POST", "/order", home, Origin=None) == 403
+    assert status("POST", "/order", " " * 2000 + home) == 413
+    for body in [
+        '{"type": "Push"}',
+        "[" * 900,
+        b"\xff",
+        '{"type":"Jog","valve":"M1-AL-IN","seconds":60}',
+    ]:
+        assert status("POST", "/order", body) == 400
+    assert robot.status().job is None
+
+    # Browsers that stall cost the loop nothing, and the page cannot take another client's job.
+    number = robot.ask(Home())
+    request = "GET /scene HTTP/1.1\r\n" + "".join(f"{k}: {v}\r\n" for k, v in good.items()) + "\r\n"
+    with contextlib.ExitStack() as stack:
+        for text in [request[:20], request * 100] * 3:
+            line = stack.enter_context(socket.create_connection(("127.0.0.1", address.port)))
+            line.sendall(text.encode())
+        assert status("POST", "/order", home) == 200
+        time.sleep(3)
+        now = robot.status()
+        assert (now.job.number, now.job.has_failed, now.timing.missed_periods) == (number, False, 0)
