@@ -1,6 +1,7 @@
 """rig.toml: the arm at its top level, and tables for the devices around it."""
 
 import difflib
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +13,7 @@ from controller.errors import UserError
 from controller.rig import Rig
 
 INSTALLED = Path("/etc/softarm/rig.toml")
+MAX_BYTES = 100_000
 BoardModel = Literal["uno", "nano", "nano-old", "mega"]
 
 
@@ -50,10 +52,14 @@ TABLES: dict[str, Any] = {"board": Board, "camera": Camera, "service": Service}
 
 
 def load_setup(path: Path | None) -> Setup:
-    """For commands on the robot's computer, where the installed file is the default."""
+    """For commands on the robot's computer, where $SOFTARM_RIG or the installed file stand in."""
     if path is None:
+        if named := os.environ.get("SOFTARM_RIG"):
+            return load_setup(Path(named))
         return load_setup(INSTALLED) if INSTALLED.exists() else Setup()
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"it is over {MAX_BYTES // 1000} kB, which no rig.toml is.")
         arm = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _check_keys(arm, [*Rig.__struct_fields__, *TABLES], "")
         tables = {name: arm.pop(name) for name in TABLES if name in arm}
@@ -65,7 +71,7 @@ def load_setup(path: Path | None) -> Setup:
         )
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from None
 
 

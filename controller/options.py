@@ -13,7 +13,6 @@ SetupOption = Annotated[
     Path | None,
     typer.Option(
         "--rig",
-        envvar="SOFTARM_RIG",
-        help="A rig.toml. The default is the installed one, or else the paper's arm.",
+        help="A rig.toml. The default is $SOFTARM_RIG, the installed one, or the paper's arm.",
     ),
 ]

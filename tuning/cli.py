@@ -179,7 +179,7 @@ def evaluate(
         list[Path] | None, Option(help="Run on a model of these recordings. May be repeated.")
     ] = None,
     robot: Annotated[
-        str | None, Option(help="Run on the real arm, at [USER@]HOST or 'local'.")
+        str | None, Option(help="Run on the real arm, at [USER@]HOST or local.")
     ] = None,
     journal: Annotated[Path, Option(help="Where the real arm's runs are kept.")] = Path(
         "robot.runs"

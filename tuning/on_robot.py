@@ -4,17 +4,15 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from controller.config import load_setup
-from controller.deploy.remote import connect_over_ssh
+from controller.deploy.remote import reach
 from controller.errors import UserError
 from controller.service import messages
-from controller.service.client import Client, connect
+from controller.service.client import Client
 from controller.service.messages import Trace
 from controller.terminal import note, progress
 from tuning.episode import Episode
@@ -55,19 +53,12 @@ class RunJournal:
 def on_robot(
     entrants: Sequence[Entrant], host: str, rig: Path | None, journal_path: Path, resume: bool
 ) -> Comparison:
-    def reach() -> AbstractContextManager[Client]:
-        if host != "local":
-            return connect_over_ssh(host)
-        return connect(
-            load_setup(rig or (Path(e) if (e := os.environ.get("SOFTARM_RIG")) else None))
-        )
-
     journal = RunJournal(journal_path, resume)
     try:
-        with reach() as client:
+        with reach(host, rig) as client:
             return run_all(entrants, client, journal)
     except KeyboardInterrupt:
-        with contextlib.suppress(UserError), reach() as client:  # Ctrl-C has ended ssh too
+        with contextlib.suppress(UserError), reach(host, rig) as client:  # Ctrl-C has ended ssh too
             client.ask(messages.Stop())
         note(f"Stopped after {len(journal.traces)} run(s). Go on with --resume.")
         raise

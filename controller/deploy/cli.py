@@ -13,7 +13,7 @@ from controller.options import SetupOption
 from controller.service import messages
 from controller.terminal import wrap
 
-Host = Annotated[str, Argument(help="[USER@]HOST, or a name from your ssh configuration.")]
+Host = Annotated[str, Argument(help="[USER@]HOST, a name from your ssh configuration, or local.")]
 
 
 def install(
@@ -40,30 +40,35 @@ def doctor(rig: SetupOption = None) -> None:
     raise Exit(0 if is_healthy else 1)
 
 
-def push(bundle: Annotated[Path, Argument(help="From `softarm tune`.")], host: Host) -> None:
+def push(
+    bundle: Annotated[Path, Argument(help="From `softarm tune` or `softarm baseline`.")],
+    host: Host,
+    rig: SetupOption = None,
+) -> None:
     """Make a bundle the robot's active one."""
     from controller.bundle import load_bundle
 
     load_bundle(bundle)
     content = bundle.read_bytes()
-    with remote.connect_over_ssh(host) as client:
+    with remote.reach(host, rig) as client:
         print(wrap(client.ask(messages.Push(content, hashlib.sha256(content).hexdigest()), str)))
 
 
-def rollback(host: Host) -> None:
+def rollback(host: Host, rig: SetupOption = None) -> None:
     """Return the robot to its previous bundle."""
-    with remote.connect_over_ssh(host) as client:
+    with remote.reach(host, rig) as client:
         print(wrap(client.ask(messages.Rollback(), str)))
 
 
 def pull(
     host: Host,
     output: Annotated[Path, Option("--output", "-o", help="The folder.")] = Path("recordings"),
+    rig: SetupOption = None,
 ) -> None:
     """Fetch the robot's recordings."""
     from controller.deploy.pull import pull_recordings
 
-    with remote.connect_over_ssh(host) as client:
+    with remote.reach(host, rig) as client:
         print(wrap(f"Pulled {pull_recordings(client, output)} recording(s) into {output}"))
 
 

@@ -10,20 +10,27 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
 from controller import tools
-from controller.config import Setup
+from controller.config import Setup, load_setup
 from controller.errors import UserError
-from controller.service.client import Client, open_socket
+from controller.service.client import Client, connect, open_socket
 
 SSH_FAILED, NO_SUCH_COMMAND = 255, 127
+LOCAL = "local"
 
 
 @contextlib.contextmanager
-def connect_over_ssh(host: str) -> Iterator[Client]:
-    with over_ssh(host, "softarm relay") as streams:
-        yield Client(*streams)
+def reach(host: str, rig: Path | None) -> Iterator[Client]:
+    """`rig` says where the service is, if the host is LOCAL."""
+    if host == LOCAL:
+        with connect(load_setup(rig)) as client:
+            yield client
+    else:
+        with over_ssh(host, "softarm relay") as streams:
+            yield Client(*streams)
 
 
 @contextlib.contextmanager

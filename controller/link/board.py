@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
 from controller.config import Setup
 from controller.errors import UserError
@@ -14,6 +14,7 @@ from controller.link.session import Statistics
 
 SETTLE_S = 0.12  # by then the board has every pressure, or a fault
 KEEP_ALIVE_MS = 150
+T = TypeVar("T")
 
 
 class Channel(Protocol):
@@ -33,7 +34,7 @@ class ValveBoard:
     def __init__(self, channel: Channel, setup: Setup) -> None:
         self.channel, self.rig, self._limits = channel, setup.rig, Limits.of(setup)
         self.mismatch: str | None = None
-        self._has_armed = False
+        self._has_armed, self._chambers = False, self.rig.chambers
 
     def connect(self) -> About:
         """Afterwards the board is disarmed. With a `mismatch`, it cannot be armed from here."""
@@ -55,8 +56,9 @@ class ValveBoard:
         self.channel.close()
 
     def about(self, chamber: int = 0) -> About:
-        about = About.parse(self.channel.request("about", chamber).numbers)
+        about = self._parse(About.parse, self.channel.request("about", chamber))
         self._compare(about.limits)
+        self._chambers = about.limits.chambers
         return about
 
     def read(self) -> State:
@@ -130,6 +132,16 @@ class ValveBoard:
             self.channel.sleep(0.05)
         self.channel.sleep(SETTLE_S)
 
+    def _parse(self, parse: Callable[[Sequence[int]], T], answer: Message) -> T:
+        try:
+            return parse(answer.numbers)
+        except (ValueError, TypeError, IndexError):
+            raise self._nonsense() from None
+
+    def _nonsense(self) -> LinkError:
+        self.channel.close()
+        return LinkError("the board's answer makes no sense. Run `softarm flash`.")
+
     def _compare(self, limits: Limits) -> None:
         pairs = zip(Limits._fields, limits, self._limits, strict=True)
         differences = [f"{name} is {its}, not {ours}" for name, its, ours in pairs if its != ours]
@@ -142,7 +154,11 @@ class ValveBoard:
 
     def _command(self, word: str, *numbers: int) -> State:
         answer = self.channel.request(word, *numbers)
-        state = State.parse(answer.numbers)
+        state = self._parse(State.parse, answer)
+        if len(state.kpa) != self._chambers:
+            self.about()  # its limits may have been changed
+        if len(state.kpa) != self._chambers:
+            raise self._nonsense()
         if answer.word == "disarmed" and state.fault:
             raise UserError(f"the board has a fault: {state.fault.explain()}")
         if answer.word != "ok":

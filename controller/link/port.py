@@ -49,12 +49,12 @@ class SerialPort:
         path = find_port(name)
         try:
             self._serial = serial.Serial(path, BAUD, timeout=0, write_timeout=0.05, exclusive=True)
-        except serial.SerialException as error:
+        except (OSError, termios.error) as error:  # pyserial wraps only some of them
             remedy = {
                 errno.ENOENT: "it does not exist. Plug the board in.",
                 errno.EACCES: "permission denied. Join the group dialout, and log in again.",
                 errno.EAGAIN: "another program has it, perhaps the softarm service.",
-            }.get(error.errno or 0, f"{error}. Is it a serial port?")
+            }.get(error.args[0], f"{error}. Is it a serial port?")
             raise LinkError(f"cannot open {path}: {remedy}") from None
 
     def write(self, data: bytes) -> None:

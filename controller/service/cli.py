@@ -73,7 +73,7 @@ def view(
     rig: SetupOption = None,
 ) -> None:
     """Watch and steer the arm in a browser."""
-    if host is None:
+    if host is None or host == "local":
         from controller.live.server import serve_view
 
         serve_view(load_setup(rig), port, tunnelled)

@@ -9,7 +9,7 @@ enum { MODULES = MAX_CHAMBERS / 2, OVERSAMPLING = 4 };
 void converters_init(void)
 {
     i2c_init();
-    ADCSRA = _BV(ADEN) | _BV(ADPS2) | _BV(ADPS1); /* 250 kHz: 52 us a conversion */
+    ADCSRA = _BV(ADEN) | _BV(ADPS2) | _BV(ADPS1) | _BV(ADPS0); /* 125 kHz; ten bits need <= 200 */
 }
 
 /* Collects the conversion that began 4 ms ago, and starts the module's other one. A conversion

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from controller.errors import UserError
 from controller.logs import SUPPLY
 from controller.rig import Rig
 
-HEADER_SEARCH_LINES = 100
+HEADER_SEARCH_LINES, HEADER_SEARCH_BYTES = 100, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,14 @@ class Table:
 
 
 def parse_table(content: bytes, rig: Rig) -> Table:
-    text = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).read()
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    head = content[:HEADER_SEARCH_BYTES].decode("utf-8-sig", errors="replace")
     required = ["TIME", *rig.state_names, *rig.valve_names]
-    header_line, delimiter, header = _find_header(text, required)
+    header_line, delimiter, header = _find_header(head, required)
     _check_header(header, required, rig)
     names = required + [name for name in SUPPLY if name in header]
 
-    body = "".join(text.split("\n", header_line)[header_line:])
-    cells = _read_cells(body, delimiter, header, header_line)
+    cells = _read_cells(content, delimiter, header, header_line)
     cells = cells[[header.index(name) for name in names]].set_axis(names, axis=1)
     numbers = _to_numbers(cells).dropna(how="all")
     if numbers.empty:
@@ -60,7 +61,7 @@ def _find_header(text: str, required: list[str]) -> tuple[int, str, list[str]]:
     """The line and the delimiter that yield the most column names. Titles may come first."""
     if not text.strip():
         raise UserError("it is empty. Record again, or leave this file out.")
-    lines = itertools.islice(io.StringIO(text[:1_000_000]), HEADER_SEARCH_LINES)
+    lines = itertools.islice(io.StringIO(text), HEADER_SEARCH_LINES)
     candidates = [
         (number, delimiter, [_column_name(cell) for cell in row])
         for number, line in enumerate(lines, 1)
@@ -99,25 +100,29 @@ def _check_header(header: list[str], required: list[str], rig: Rig) -> None:
             )
 
 
-def _read_cells(body: str, delimiter: str, header: list[str], header_line: int) -> pd.DataFrame:
+def _read_cells(
+    content: bytes, delimiter: str, header: list[str], header_line: int
+) -> pd.DataFrame:
     """All cells, indexed by line number."""
-    if delimiter != ",":
-        body = body.replace(",", ".")
+    body = io.BytesIO(content if delimiter == "," else content.replace(b",", b"."))
+    for _ in range(header_line):
+        body.readline()
     spare = len(header)  # a cell here means that the row's cells have shifted
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about mixed types and surplus cells, handled below
             cells = pd.read_csv(
-                io.StringIO("\n" * header_line + body),
+                body,
+                encoding_errors="replace",
                 sep=delimiter,
                 names=range(spare + 1),
                 index_col=False,
-                skiprows=header_line,
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
     except pd.errors.ParserError as error:
-        raise UserError(f"a row does not fit the header: {str(error).strip()}") from None
+        words = re.sub(r"(?<=line )\d+", lambda n: str(int(n[0]) + header_line), str(error).strip())
+        raise UserError(f"a row does not fit the header: {words}") from None
     cells.index += header_line + 1
     if (line := cells[spare].first_valid_index()) is not None:
         raise UserError(
