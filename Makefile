@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/installed
 NATIVE := $(wildcard native/*.c)
 
 STRICT := -std=c11 -fopenmp-simd -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Werror
@@ -9,20 +8,21 @@ SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitiz
 
 .PHONY: setup demo test lint test-native test-arm64 test-firmware clean
 
-setup: $(INSTALLED)
+setup: $(VENV)/installed-tune
 
-$(INSTALLED): pyproject.toml setup.py $(wildcard native/* firmware/core/* firmware/virtual/*)
+$(VENV)/installed-%: pyproject.toml setup.py $(wildcard native/* firmware/core/* firmware/virtual/*)
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --editable '.[tune,dev]'
+	$(BIN)/pip install --editable '.[$*]'
 	touch $@
 
 demo: setup
 	$(BIN)/softarm demo
 
-test: setup
-	$(BIN)/pytest
+# More workers than cores, since many tests wait on real time.
+test: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
-lint: setup
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

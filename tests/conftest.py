@@ -1,9 +1,11 @@
 import contextlib
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import sync_playwright
 from support import Robot, softarm, tool
 
@@ -14,19 +16,25 @@ from tuning.sim.arm import SimulatedArm
 from tuning.virtual.robot import VirtualRobot
 
 
+def made_once(tmp_path_factory, name, *command):
+    """The output of a command, which the first worker to want it runs for all."""
+    base = tmp_path_factory.getbasetemp()
+    path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            softarm(*command, "-o", path)
+    return path
+
+
 @pytest.fixture(scope="session")
 def recordings(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("recordings")
-    softarm("simulate", "-o", folder, "--samples", 5000)
-    return folder
+    return made_once(tmp_path_factory, "recordings", "simulate", "--samples", 5000)
 
 
 @pytest.fixture(scope="session")
 def bundle(recordings, tmp_path_factory):
     """A short search of the default recipe."""
-    path = tmp_path_factory.mktemp("bundle") / "arm.bundle"
-    softarm("tune", recordings, "-o", path, "--trials", 16)
-    return path
+    return made_once(tmp_path_factory, "arm.bundle", "tune", recordings, "--trials", 16)
 
 
 @pytest.fixture

@@ -54,7 +54,9 @@ def tool(name):
 
 
 def softarm(*arguments, ok=True, **options):
-    command = [SOFTARM, *map(str, arguments)]
+    # Long work yields to the rigs that other workers run in real time.
+    is_long = arguments[0] in ("tune", "baseline", "models", "evaluate", "octopus", "bench")
+    command = ["nice"] * is_long + [SOFTARM, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert "Traceback" not in done.stderr
     assert (done.returncode == 0) == ok, done.stderr

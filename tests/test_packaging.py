@@ -17,7 +17,7 @@ def run(*command, cwd=None):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    left_out = shutil.ignore_patterns(".*", "build", "demo", "*.so", "*.egg-info")
+    left_out = shutil.ignore_patterns(".*", "build", "demo", "*.so", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, folder / "source", ignore=left_out)
     run(sys.executable, "-m", "build", "-o", folder, folder / "source").check_returncode()
     return next(folder.glob("*.whl"))

@@ -14,7 +14,7 @@ from controller.errors import UserError
 from controller.rig import Rig
 from tuning.data.recordings import Recording, all_runs
 from tuning.episode import Plant, run_tasks
-from tuning.tasks import Task, test_tasks, tuning_tasks
+from tuning.tasks import Task, held_out_tasks, tuning_tasks
 
 SELF_TESTS = 8
 KEPT_TIPS = 3000
@@ -32,7 +32,7 @@ def milestone(at: int, policy: Policy, rig: Rig, plants: Sequence[Plant]) -> Mil
         seconds = [run.outside_s for run in run_tasks(Controller(policy, rig), plants, tasks)]
         return float(np.mean(seconds)), float(np.std(seconds, ddof=1))
 
-    return Milestone(at, outside_s(tuning_tasks(rig)), outside_s(test_tasks(rig)))
+    return Milestone(at, outside_s(tuning_tasks(rig)), outside_s(held_out_tasks(rig)))
 
 
 def freeze(

@@ -36,7 +36,7 @@ def task_space(rig: Rig) -> list[Task]:
     return _reach(TASK_SPACE, 50, rig)
 
 
-def test_tasks(rig: Rig) -> list[Task]:
+def held_out_tasks(rig: Rig) -> list[Task]:
     """The rest of the task space."""
     return _reach([target for target in TASK_SPACE if target not in _TUNING], 50, rig)
 

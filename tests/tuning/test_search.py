@@ -22,7 +22,16 @@ def in_own_network(*command):
     """The command, where loopback is the only interface."""
     works = subprocess.run([tool("unshare"), "-nm", tool("ip"), "link"], capture_output=True)
     need(works.returncode == 0, "namespaces need root")
-    return ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *map(str, command)]
+    return [
+        "unshare",
+        "-n",
+        "sh",
+        "-c",
+        'ip link set lo up && exec "$@"',
+        "sh",
+        "nice",
+        *map(str, command),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +60,9 @@ def test_a_killed_search_leaves_nothing_and_resumes_to_the_same_bundle(
     output, journal = tmp_path / "arm.bundle", tmp_path / "arm.bundle.trials"
     command = ["tune", recordings, "-o", output, "--trials", 16]
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-        search = psutil.Popen([SOFTARM, *map(str, command)], env={**os.environ, "TMPDIR": scratch})
+        search = psutil.Popen(
+            ["nice", SOFTARM, *map(str, command)], env={**os.environ, "TMPDIR": scratch}
+        )
         wait_for(lambda: journal.exists() and journal.read_text().count("\n") > 4)
         family = search.children(recursive=True)
         assert len(family) > 4 and any(Path(scratch).iterdir())
