@@ -252,8 +252,10 @@ def virtual_rig(
 
 
 def _page(report: Path) -> Path:
-    if report.is_dir() or report.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--report is '{report}'. Name an .html file.")
+    from controller.bundle import is_bundle
+
+    if report.is_dir() or report.suffix.lower() == ".csv" or is_bundle(report):
+        raise UserError(f"--report {report} is a folder, a recording or a bundle. Name a page.")
     return report
 
 

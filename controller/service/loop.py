@@ -52,7 +52,8 @@ class Loop:
         date: Callable[[], float] = time.time,
     ) -> None:
         self.rig, self.board, self.eye, self.recorder = setup.rig, board, eye, recorder
-        self.controller: Controller | None = None
+        self.controller: Controller | None = None  # the active bundle's
+        self.driver: Controller | None = None  # the last job's, which may be a borrowed one
         self.stopwatch = Stopwatch()
         self.state: State | None = None
         self.link_problem = "connecting to the board."
@@ -233,8 +234,8 @@ class Loop:
             self.stopwatch.solve.append(self._now() - self._seen_at)
         elif self._now() - self._seen_at > BLIND_S:
             raise UserError(sight.problem)
-        elif self.controller:
-            self.controller.reset()  # its prediction assumed no pause
+        elif self.driver:
+            self.driver.reset()  # its prediction assumed no pause
 
         now = self._now()
         if now - due > DEADLINE_SHARE * self.rig.period_s:

@@ -117,7 +117,8 @@ class Requests:
                 raise UserError("the bundle is being changed. Try again in a moment.")
             if loop.controller is None:
                 raise UserError(self._switch.problem)
-            self._scenery.show(loop.controller, path)
+            loop.driver = loop.controller
+            self._scenery.show(path)
             return jobs.move(loop.controller, path, request.hold_s)
 
         title = "goto {:g} {:g}".format(*path[0]) if len(path) == 1 else "follow"
@@ -134,7 +135,8 @@ class Requests:
                     "evaluation is running."
                 )
             self._trace = m.Trace()
-            self._scenery.show(controller, path)
+            self._loop.driver = controller
+            self._scenery.show(path)
             return jobs.experiment(controller, path, self._trace)
 
         return self._loop.call(lambda: self._loop.start("experiment", make_job))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from controller import Controller
 from controller.arrays import Floats
 from controller.config import Setup
 from controller.rig import Rig
@@ -31,22 +30,26 @@ def preview_path(setup: Setup) -> Path:
 class Scenery:
     def __init__(self, setup: Setup, loop: Loop) -> None:
         self._setup, self._loop = setup, loop
-        self._shown: tuple[Controller, Floats] | None = None
+        self._path: Floats = np.empty((0, 2))
 
-    def show(self, controller: Controller, path: Floats) -> None:
+    def show(self, path: Floats) -> None:
         """For the job that is about to begin."""
         rows = np.linspace(0, len(path) - 1, min(len(path), MOST_WAYPOINTS)).astype(int)
-        self._shown = controller, path[rows]
+        self._path = path[rows]
 
     def scene(self, status: Status) -> Scene:
         loop, rig, job = self._loop, self._setup.rig, status.job
         loop.eye.watched_until = time.monotonic() + WATCHED_S
         path = plan = np.empty((0, 2))
-        if self._shown and job and job.title.startswith(("goto", "follow", "experiment")):
-            controller, path = self._shown
+        if (
+            (driver := loop.driver)
+            and job
+            and job.title.startswith(("goto", "follow", "experiment"))
+        ):
+            path = self._path
             if not job.is_over and loop.sight.cm:
                 # Between two periods, since the controller is the loop's.
-                plan = loop.call(lambda: controller.plan(loop.observation()))[:, -2:]
+                plan = loop.call(lambda: driver.plan(loop.observation()))[:, -2:]
         picture, file = b"", preview_path(self._setup)
         with contextlib.suppress(OSError):
             picture = (

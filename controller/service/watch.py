@@ -16,9 +16,9 @@ NOISY_RETRIES, NOISY_COMMANDS = 3, 100  # a busy computer causes one now and the
 # The plumbing is judged over spans of time. The first is left out, since valves and friction lag.
 SPANS, SPAN_S = 3, 2.5
 PARTNER_SHARE = 0.15  # of its partner's change in all spans, by which a chamber may move in one
-# In shares of the working range, in each span: what creep cannot explain, and what is no draining.
-RISE, FALL, UNDRAINED = 0.02, 0.01, 0.004
-FULL = 0.35
+# In shares of the working range, in each span: the most that a shut chamber creeps, the most that
+# one rebounds after draining, and the least that a full one drains.
+CREEP, REBOUND, UNDRAINED, FULL = 0.01, 0.02, 0.006, 0.3
 
 
 class Watch:
@@ -78,18 +78,13 @@ class Watch:
         is_unfed = ~inlets.any(axis=0)
         is_shut = is_unfed & ~outlets.any(axis=0)
         is_draining = is_unfed & (outlets.min(axis=0) == 1) & (levels.min(axis=0) > FULL)
-        is_dry = not inlets.any()  # the gate is shut, so no inlet can be to blame
-        for found, valve, text in [
-            (is_unfed & (rise > RISE), 0, "it seems stuck open, since {} rises."),
-            (is_shut & (fall > FALL), 1, "it seems stuck open, or {} leaks."),
-            (
-                is_dry & is_draining & (rise > -UNDRAINED),
-                1,
-                "it seems stuck shut, since {} does not drain.",
-            ),
+        has_risen = is_unfed & (rise > np.where(is_shut, CREEP, REBOUND))
+        for found, way, text in [
+            (has_risen, 0, "it seems stuck open, since {kpa} rises."),
+            (is_shut & (fall > CREEP), 1, "it seems stuck open, or {kpa} leaks."),
+            (is_draining & (rise > -UNDRAINED), 1, "it seems stuck shut, or {inlet} stuck open."),
         ]:
             for chamber in np.flatnonzero(found):
-                words = text.format(rig.state_names[chamber])
-                self._notices.add(
-                    rig.valve_names[2 * chamber + valve], f"{words} Use `softarm console test`."
-                )
+                valves_of = rig.valve_names[2 * chamber : 2 * chamber + 2]
+                words = text.format(kpa=rig.state_names[chamber], inlet=valves_of[0])
+                self._notices.add(valves_of[way], f"{words} Use `softarm console test`.")

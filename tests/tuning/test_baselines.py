@@ -16,7 +16,7 @@ from controller.rig import Rig
 from controller.service.messages import Move, Push
 from controller.service.vet import home
 from tuning import tasks
-from tuning.baselines import cql, job, trpo
+from tuning.baselines import contest, cql, job, trpo
 from tuning.baselines.kinds import KINDS
 from tuning.baselines.lstm import Lstm, LstmBody
 from tuning.data.recordings import all_runs, load_recordings
@@ -57,7 +57,7 @@ def cases(runs, count=500):
 def test_a_baseline_learns_and_runs_on_the_robot(
     kind, logs, learned, virtual_robot, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(job, "the_best", lambda *_: learned)
+    monkeypatch.setattr(contest, "the_best", lambda *_: learned)
     monkeypatch.setattr(cql, "ROUNDS", 2)
     (steps, bound_cm), path = BUDGETS[kind], tmp_path / "a.bundle"
     job.train_baseline(kind, KINDS[kind].trainer(), logs, RIG, steps, 0, path)

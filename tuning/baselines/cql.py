@@ -14,7 +14,8 @@ from controller.arrays import Floats
 from controller.baselines import ChoicePolicy
 from controller.network import Matrix, Network
 from controller.terminal import progress
-from tuning.baselines.job import Contest, Job, Parameters, Trained
+from tuning.baselines.contest import Contest, Parameters
+from tuning.baselines.job import Job, Trained
 from tuning.baselines.layers import affine, joined, torch_layers
 from tuning.tasks import tuning_tasks
 

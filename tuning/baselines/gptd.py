@@ -11,7 +11,8 @@ from controller.guard import Guard
 from controller.network import Matrix, Network
 from controller.rig import Rig
 from controller.terminal import progress
-from tuning.baselines.job import Contest, Job, Trained
+from tuning.baselines.contest import Contest
+from tuning.baselines.job import Job, Trained
 from tuning.baselines.layers import affine, joined
 from tuning.episode import Plant
 from tuning.gptd.exploration import Exploration, Explorer

@@ -9,7 +9,8 @@ from controller.arrays import Floats
 from controller.baselines import ServoPolicy
 from controller.network import Network
 from controller.terminal import progress
-from tuning.baselines.job import Contest, Job, Trained
+from tuning.baselines.contest import Contest
+from tuning.baselines.job import Job, Trained
 from tuning.baselines.layers import affine, joined
 from tuning.models.mlp import Training, Transitions, fit_layers
 

@@ -13,7 +13,8 @@ from controller.baselines import ChoicePolicy
 from controller.guard import Guard
 from controller.network import Matrix, Network
 from controller.terminal import progress
-from tuning.baselines.job import Contest, Job, Trained
+from tuning.baselines.contest import Contest
+from tuning.baselines.job import Job, Trained
 from tuning.baselines.layers import affine, joined, torch_layers
 from tuning.baselines.lstm import Lstm, LstmBody
 from tuning.environment import Process

@@ -75,7 +75,7 @@ class Mishaps:
         return self._inject(f"stuck {self._chamber}", f"stuck sensor in {self._chamber}")
 
     def inlet_stuck_open(self) -> str:
-        words = f"{self._inlet}: it seems stuck open|overpressure in {self._chamber}"
+        words = f"{self._inlet}(: it seems)? stuck open|overpressure in {self._chamber}"
         return self._inject(f"stuck-open {self._inlet}", words)
 
     def inlet_stuck_shut(self) -> str:
