@@ -102,8 +102,8 @@ def baseline(
     steps, train = chosen.steps(budget), chosen.trainer()
     from tuning.baselines.job import train_baseline
 
-    train_baseline(kind, train, _read(paths, arm), arm, steps, seed, output)
-    print(wrap(f"Wrote {output}: {chosen.title}, after {steps} steps"))
+    origin = train_baseline(kind, train, _read(paths, arm), arm, steps, seed, output).provenance
+    print(wrap(f"Wrote {output}: {chosen.title}, after {origin.parameters['steps']} steps"))
 
 
 def octopus(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from controller.bundle import Policy
+from controller.bundle import Bundle, Policy
 from controller.rig import Rig
 from tuning.data.coverage import check_enough
 from tuning.data.recordings import Recording, Run, all_runs
@@ -34,9 +34,9 @@ def train_baseline(
     steps: int,
     seed: int,
     output: Path,
-) -> None:
+) -> Bundle:
     runs = all_runs(recordings)
     check_output(output, recordings)
     check_enough(runs, rig)
     trained = train(Job(runs, rig, seed, steps))
-    freeze(trained.policy, rig, recordings, output, recipe=name, seed=seed, **trained.origin)
+    return freeze(trained.policy, rig, recordings, output, recipe=name, seed=seed, **trained.origin)

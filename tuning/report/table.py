@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from controller.terminal import columns
+from controller.terminal import WIDTH, columns
 from tuning.episode import Episode
 from tuning.evaluate import PLANTS, Comparison, Evaluation
 
 TITLES = {"task_space": "Task space", "out_of_distribution": "Out of distribution"}
 NAME_WIDTH = 14
-BUNDLES_PER_TABLE = 3
 
 
 def run_facts(episode: Episode) -> dict[str, Any]:
@@ -111,9 +110,16 @@ def as_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
 
 
 def as_text(comparison: Comparison) -> str:
-    tables, evaluations = [], comparison.evaluations
-    for start in range(0, len(evaluations), BUNDLES_PER_TABLE):
-        group = evaluations[start : start + BUNDLES_PER_TABLE]
-        names = [item.entrant.name[-NAME_WIDTH:] for item in group]
-        tables.append(columns([[f"On {PLANTS[comparison.plant]}", *names], *as_rows(group)]))
+    """As many bundles in each table as the terminal's width allows."""
+    names = [evaluation.entrant.name[-NAME_WIDTH:] for evaluation in comparison.evaluations]
+    rows = [[f"On {PLANTS[comparison.plant]}", *names], *as_rows(comparison.evaluations)]
+    tables: list[str] = []
+    first = 1
+    for last in range(1, len(names) + 1):
+        table = columns([[row[0], *row[first : last + 1]] for row in rows])
+        if tables and table.index("\n") <= WIDTH:
+            tables[-1] = table
+        else:
+            first = last
+            tables.append(columns([[row[0], row[last]] for row in rows]))
     return "\n\n".join(tables)
