@@ -116,8 +116,9 @@ def octopus(
         int | None, Option(min=1, max=10_000, help="To learn for. The default suits the task.")
     ] = None,
     explore: Annotated[
-        Literal["bound", "thompson", "epsilon"], Option(help="How to choose while learning.")
-    ] = "bound",
+        Literal["bound", "thompson", "epsilon"] | None,
+        Option(help="How to choose while learning. The default suits the task."),
+    ] = None,
     compartments: Annotated[int, Option(help="Of the arm.")] = 10,
     seed: Seed = 0,
     as_json: JsonOption = False,
@@ -130,7 +131,7 @@ def octopus(
     world, episodes = World(TASKS[task], compartments), episodes or TASKS[task].episodes
     with progress("Learning", 1 + len(reviews(episodes))) as advance:
         lesson = learn(
-            world, episodes, explore, seed,
+            world, episodes, explore or world.task.exploration, seed,
             lambda test: advance(f"{test.succeeded.mean():.0%} after {test.episodes} episodes"),
         )  # fmt: skip
     from tuning.report.octopus import describe_lesson, write_page

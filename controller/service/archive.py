@@ -45,7 +45,9 @@ class Archive:
         for item in stored:
             if room < needed and item.is_pulled and item.name != spare:
                 with self._lock:
-                    for file in [*self.folder.glob(f".{item.name}.*"), self.folder / item.name]:
+                    # No glob, since each new pattern would stay in fnmatch's cache.
+                    receipts = [f for f in self.folder.iterdir() if f.stem == f".{item.name}"]
+                    for file in [*receipts, self.folder / item.name]:
                         file.unlink()
                 room += item.size
         if room < needed:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from controller.arrays import Floats, Ints
+from tuning.gptd.exploration import Exploration
 from tuning.octopus.arm import Circle, Points, Scene, build_arm, straight
 from tuning.octopus.physics import GOAL, LANES, NOTHING, advance
 
@@ -26,6 +27,7 @@ class Task:
     episodes: int  # to learn for, by default
     gravity: bool = False
     rotates: bool = False
+    exploration: Exploration = "bound"  # by default
 
 
 _BEHIND = Circle(-0.2 + 0.18j, 0.02)
@@ -33,7 +35,9 @@ TASKS = {
     "reach": Task(Scene(Circle(0.17 + 0.2j, 0.02)), 10),
     "gravity": Task(Scene(Circle(0.22 + 0.2j, 0.02)), 20, gravity=True),
     "tip": Task(Scene(_BEHIND, tip_only=True), 135, gravity=True, rotates=True),
-    "obstacle": Task(Scene(_BEHIND, True, Circle(-0.1 + 0.09j, 0.035)), 400, rotates=True),
+    "obstacle": Task(
+        Scene(_BEHIND, True, Circle(-0.1 + 0.09j, 0.035)), 400, rotates=True, exploration="thompson"
+    ),
 }
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import itertools
 import logging
 import tempfile
@@ -55,7 +56,8 @@ def soak(bundle: bytes, hours: float, samples: int) -> Iterator[Sample]:
                     )
                     number = robot.ask(next(jobs), int)
                 robot.sleep(WATCH_EVERY_S)
-            pull_recordings(robot, Path(folder) / "pulled")
+            with contextlib.redirect_stderr(io.StringIO()):  # its progress
+                pull_recordings(robot, Path(folder) / "pulled")
             gc.collect()
             yield Sample(
                 robot.now() / 3600, process.memory_info().rss / 1e6, len(gc.get_objects()),
