@@ -43,7 +43,7 @@ def test_watch_click_jog_and_stop(robot, view, bundle, browser):
     expect(browser.locator("#problems")).to_contain_text("out of reach")
     for x, stop in [
         (-5, lambda: browser.keyboard.press("Space")),
-        (5, browser.get_by_text("Stop").click),
+        (5, browser.locator("#stop").click),
     ]:
         click_at(browser, 0, 30)
         robot.wait_until(lambda status: status.state == "armed")
@@ -77,7 +77,7 @@ def test_watch_click_jog_and_stop(robot, view, bundle, browser):
     assert browser.evaluate("document.documentElement.scrollWidth") <= 360
     before = robot.status().kpa[2]
     browser.get_by_label("Fill M2-PL").click()
-    expect(browser.get_by_text("Stop")).to_be_in_viewport()
+    expect(browser.locator("#stop")).to_be_in_viewport()
     robot.wait_until(lambda status: status.job.title == "jog M2-AL-IN")
     browser.close()
     status = robot.wait_until(lambda status: status.job.is_over)

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solve
+from threadpoolctl import threadpool_limits
 
 from controller.arrays import Floats, Ints
 
@@ -44,7 +45,8 @@ def descend(
         return float(np.sum(inner * (2 * np.abs(misfit) - inner)) + strayed)
 
     values, misfit, damping, idle = guess, at(guess), 1e-2, 0
-    with ThreadPoolExecutor() as pool:
+    # The replays use the cores. BLAS's own threads would only spin beside them.
+    with ThreadPoolExecutor() as pool, threadpool_limits(1, "blas"):
         for _ in range(steps):
             typical = max(float(np.abs(misfit).mean()), 1e-6)
             weights = np.sqrt(np.minimum(1, 3 * typical / (np.abs(misfit) + 1e-12)))
