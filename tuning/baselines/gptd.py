@@ -25,9 +25,10 @@ PRIOR = Prior(
     1, deviation=1, noise=0.1, noise_model="monte-carlo", gamma=0.7, novelty=0.2, most_points=500
 )
 # The kernel's lengths: in the way to the target, in the target, and in a flow.
-AWAY_CM, TARGET_CM, FLOW = 2.5, 12.0, 1.5
+AWAY_CM, TARGET_CM, FLOW = 2.5, 30.0, 1.5
 EXPLORATION: Exploration = "bound"
 ROUNDS = 20
+IN_A_ROW = 2  # episodes from one start. The second brings longer ways than any from home.
 
 
 def features(rows: Floats, rig: Rig) -> Floats:
@@ -51,9 +52,10 @@ def train(job: Job) -> Trained:
     with threadpool_limits(1), progress("Training GPTD", len(rounds)) as advance:
         for numbers in rounds:
             for number in numbers.tolist():
-                plant = contest.plants[int(rng.integers(len(contest.plants)))]
-                plant.reset(int(rng.integers(2**31)))
-                _practise(learner, plant, tasks[number % len(tasks)])
+                if number % IN_A_ROW == 0:
+                    plant = contest.plants[int(rng.integers(len(contest.plants)))]
+                    plant.reset(int(rng.integers(2**31)))
+                _practise(learner, plant, tasks[int(rng.integers(len(tasks)))])
             advance(contest.enter(steps * (number + 1), export(learner, rig), {}))
     return contest.winner(steps * len(episodes))
 

@@ -140,7 +140,7 @@ def paths(evaluations: Evaluations) -> Figure:
         axes.set(adjustable="datalim", title="To ({:.3g}, {:.3g})".format(*runs[0].task.target))
     keys = [Line2D([], [], color=colour(index)) for index in range(len(evaluations))]
     figure.legend(
-        keys, [f" {name_of(e)}" for e in evaluations], loc="outside upper center", ncols=7
+        keys, [f" {name_of(e)}" for e in evaluations], loc="outside upper center", ncols=4
     )
     return figure
 
