@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from support import running, shared, softarm, words
+from support import SOFTARM, running, shared, softarm, words
 
 from controller import UserError
 from controller.rig import Rig
@@ -143,10 +143,12 @@ def test_runs_on_a_robot_start_from_home_and_resume(bundle, virtual_robot, tmp_p
 
 def test_ctrl_c_stops_a_run_on_the_robot(bundle, robot, tmp_path):
     arguments = "evaluate", bundle, "--robot", "local"
-    with running(*arguments, env=robot.env, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+    # A shell's background job ignores Ctrl-C, and so would all that it starts.
+    launcher = {"program": "env", "env": robot.env, "cwd": tmp_path, "stderr": subprocess.PIPE}
+    with running("--default-signal=INT", SOFTARM, *arguments, **launcher) as process:
         robot.wait_until(lambda status: status.job and "period" in status.job.progress, 90)
         process.send_signal(signal.SIGINT)
-        assert "--resume" in process.stderr.read()
+        assert "--resume" in process.communicate(timeout=60)[1]
     assert robot.status().state == "disarmed"
 
 
